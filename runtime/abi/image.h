@@ -1,0 +1,121 @@
+// What the pass leaves in a device image for the runtime to find by name.
+#pragma once
+
+#include <cstdint>
+
+#include "abi/records.h"
+
+namespace cudamem::abi {
+
+// A uint64_t in every checked image, zero until the runtime stores its State's address there.
+inline constexpr char kStateSymbol[] = "__cudamem_state";
+
+// Each kernel comes in up to four variants. The one under its own name keeps its signature and is
+// right however it is launched. The others are named <kernel><infix><module id in lower-case hex,
+// no leading zeros>.
+//
+// Plain is the kernel without checks. It answers questions about registers and occupancy, and runs
+// when the launch proof covers every access.
+inline constexpr char kPlainInfix[] = "__cudamem_plain_";
+// Lean checks only what the launch proof does not cover. It may run if the proof holds, each of
+// its roots is in live memory and aligned, and no option needs the slow path.
+inline constexpr char kLeanInfix[] = "__cudamem_lean_";
+// Full checks every access, and may always run.
+inline constexpr char kFullInfix[] = "__cudamem_full_";
+
+// Lean and Full take one more parameter, aligned to 8: this, then Bounds[KernelInfo::rootCount].
+struct LaunchHeader {
+  Context context;
+  uint64_t fastDirectory;
+};
+
+// <kernel><kKernelInfoSuffix> holds KernelInfo, ParamInfo[paramCount], RootInfo[rootCount] and the
+// launch proof. A kernel without it was not compiled by us.
+inline constexpr char kKernelInfoSuffix[] = "__cudamem_info";
+
+enum KernelFlag : uint32_t {
+  kHasPlain = 1 << 0,
+  kHasLean = 1 << 1,
+  kHasFull = 1 << 2,
+  kProofCoversAll = 1 << 3,  // If the proof holds (or there is none), Plain may run.
+  kLeanReadsTable = 1 << 4,
+  kFullReadsTable = 1 << 5,  // It does anyway if a root is Unresolved or NotDevice.
+  kExempt = 1 << 6,          // disable_sanitizer_instrumentation: there is one variant, unchecked.
+  kUnboundedStack = 1 << 7,  // Recursion or indirect calls: checks need a larger stack limit.
+  kLaunchesKernels = 1 << 8,
+};
+
+struct KernelInfo {
+  uint32_t version;  // kVersion. Always first.
+  uint32_t flags;
+  uint64_t moduleId;
+  uint32_t kernelId;  // Never zero.
+  uint32_t paramCount;
+  uint32_t rootCount;
+  uint32_t proofBytes;         // Zero if nothing is left to prove at launch.
+  uint32_t uncheckedAccesses;  // Those that we have no way to check.
+  uint32_t maxThreads;         // From __launch_bounds__, or zero.
+};
+static_assert(sizeof(KernelInfo) == 40);
+
+struct ParamInfo {
+  uint32_t offsetBytes;  // In the packed parameter buffer.
+  uint32_t sizeBytes;
+};
+
+enum RootFlag : uint16_t {
+  kRootRead = 1 << 0,
+  kRootWritten = 1 << 1,
+  kRootUsedByLean = 1 << 2,  // Lean reads its bounds. If not, only the proof speaks of it.
+};
+
+// A pointer among the kernel's parameters.
+struct RootInfo {
+  uint32_t param;
+  uint32_t offsetBytes;  // Within that parameter.
+  uint16_t flags;
+  uint16_t leanAlignment;  // What Lean takes for granted.
+  uint32_t firstSite;      // The index of one access through it, or kNoSite.
+};
+inline constexpr uint32_t kNoSite = ~uint32_t{0};
+
+// <kModuleInfoPrefix><module id> holds ModuleInfo and then the JSON text
+//
+//   {"strings":   ["demo.cu", "fill_even", ...],
+//    "frames":    [[file, function, line, column, isSystem], ...],
+//    "variables": [{"name": string, "space": Space, "size": bytes, "frame": frame}, ...],
+//    "sites":     [{"frames": [frame, ...], "access": AccessKind, "space": Space, "size": bytes,
+//                   "alignment": bytes, "variable": variable, "others": [frame, ...],
+//                   "what": string}, ...],
+//    "kernels":   [{"id": kernelId, "name": string}, ...]}
+//
+// where all is numbers but the strings themselves. Files are absolute paths, functions are names as
+// written, kernel names are mangled. A site's frames go from the innermost outwards; the first is
+// always known, and any other field may be missing. "others" lists lines whose accesses the
+// optimiser merged into this one, "what" names an instruction or holds a failed assertion's text.
+inline constexpr char kModuleInfoPrefix[] = "__cudamem_module_";
+
+enum ModuleFlag : uint32_t {
+  kUsesDeviceHeap = 1 << 0,
+  kCallsOtherModules = 1 << 1,  // Records may name modules that have no kernel.
+};
+
+struct ModuleInfo {
+  uint32_t version;
+  uint32_t flags;
+  uint32_t globalCount;
+  uint32_t jsonBytes;
+};
+
+// <kGlobalsPrefix><module id> holds GlobalInfo[globalCount], if there are any: the module's data in
+// global and constant memory, string literals and virtual tables included.
+inline constexpr char kGlobalsPrefix[] = "__cudamem_globals_";
+
+struct GlobalInfo {
+  uint64_t address;
+  uint64_t sizeBytes;
+  uint32_t variable;  // Index into "variables".
+  uint32_t space;     // A Space.
+};
+
+}  // namespace cudamem::abi

@@ -1,0 +1,165 @@
+// What checked device code and the host runtime share at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace cudamem::abi {
+
+// Raised whenever a layout or a meaning in this folder changes.
+inline constexpr uint32_t kVersion = 1;
+
+// Names a site or a variable: its module's id above its index there. Zero names nothing.
+using Handle = uint64_t;
+inline constexpr unsigned kHandleIndexBits = 24;
+constexpr Handle makeHandle(uint64_t moduleId, uint32_t index) {
+  return moduleId << kHandleIndexBits | index;
+}
+constexpr uint64_t moduleOf(Handle handle) { return handle >> kHandleIndexBits; }
+constexpr uint32_t indexOf(Handle handle) { return handle & ((1U << kHandleIndexBits) - 1); }
+
+// Says who is running: the kernel's id above the launch's number. A kernel launched under its own
+// name has launch 0; a function reached through a pointer has neither.
+using Context = uint64_t;
+constexpr Context makeContext(uint32_t kernelId, uint32_t launch) {
+  return uint64_t{kernelId} << 32 | launch;
+}
+constexpr uint32_t kernelOf(Context context) { return context >> 32; }
+constexpr uint32_t launchOf(Context context) { return static_cast<uint32_t>(context); }
+
+// The generic addresses that a pointer may reach. With a size of zero, no access passes the inline
+// test, and `base` holds a RootState above the root's address to tell the slow path why.
+struct Bounds {
+  uint64_t base;
+  uint64_t size;
+};
+
+enum class RootState : uint8_t {
+  Unresolved = 0,  // Ask the table about the root; if it is in no buffer, about each address.
+  Empty = 1,       // A buffer of no bytes.
+  Freed = 2,       // The root points into freed memory.
+  NotDevice = 3,   // As Unresolved, but an address that is in no buffer is certainly invalid.
+};
+
+inline constexpr unsigned kTagShift = 56;
+inline constexpr uint64_t kAddressMask = (uint64_t{1} << kTagShift) - 1;
+inline constexpr Bounds kAnyAddress{0, ~uint64_t{0}};
+constexpr Bounds rootBounds(uint64_t root, RootState state) {
+  return {(root & kAddressMask) | uint64_t{static_cast<uint8_t>(state)} << kTagShift, 0};
+}
+constexpr RootState stateOf(Bounds bounds) {
+  return static_cast<RootState>(bounds.base >> kTagShift);
+}
+
+// Addresses below this are taken for a null pointer plus an offset.
+inline constexpr uint64_t kNullPageBytes = uint64_t{64} << 10;
+
+enum class AccessKind : uint8_t { Read, Write, Atomic };
+enum class Space : uint8_t { Global, Shared, Local, Constant, Unknown };
+
+enum class Fault : uint8_t {
+  OutOfBounds,
+  UseAfterFree,
+  NullPointer,
+  InvalidAddress,
+  Misaligned,
+  UninitializedRead,
+  ConstantWrite,
+  DoubleFree,
+  InvalidFree,
+  Trap,
+  // The address is in no known buffer and the access was performed. It is a finding only if the
+  // context then dies.
+  Suspect,
+  // Threads were stopped because this site kept faulting. Follows the site's own record.
+  Stopped,
+};
+inline constexpr unsigned kFaultCount = 12;
+
+// The first occurrence of a fault, by site, caller, kernel and kind. Lives in mapped host memory.
+struct Record {
+  Handle site;
+  Handle caller;     // The innermost call in user code that led to a function not inlined.
+  Handle variable;   // The variable that the pointer came from, if the site does not name it.
+  Handle allocated;  // For a device-heap block, its malloc and free sites.
+  Handle freed;
+  Context context;
+  uint64_t address;
+  uint64_t sizeBytes;  // Zero where the site's own size applies.
+  Bounds bounds;       // Of the buffer judged against, or a tagged root if there is none.
+  uint64_t countFloor;  // Follows the slot's count at powers of two; outlives the context.
+  uint32_t block[3];
+  uint32_t thread[3];
+  uint32_t gridDim[3];
+  uint32_t blockDim[3];
+  uint32_t slot;  // Where its repeats are counted.
+  Fault fault;
+  Space space;  // Unknown where the site's own space applies.
+  uint16_t reserved;
+  uint32_t ready;  // Set to the record's position plus one, last, after a system-wide fence.
+  uint32_t padding;
+};
+static_assert(sizeof(Record) == 152 && offsetof(Record, ready) == 144);
+
+// Merges the repeats of one record. Lives in device memory, zeroed by the host.
+struct Slot {
+  uint64_t key;
+  uint64_t count;
+  uint64_t gridId;   // The newest launch that faulted here,
+  uint64_t sinceNs;  // when it first did,
+  uint64_t countThen;  // and the count at that time.
+  uint32_t position;   // Of the slot's record, plus one.
+  uint32_t padding;
+};
+static_assert(sizeof(Slot) == 48);
+
+// Record n goes to ring[n % ringRecords] if the host has consumed record n - ringRecords. If not,
+// or if no slot is free, `lost` is raised instead.
+struct RingControl {
+  uint32_t consumed;  // Written by the host.
+  uint32_t lost;      // Written by the device: non-zero once State::lost is.
+};
+
+// Silences the faults in `faultMask` whose site, caller or kernel id equals `key`.
+struct Suppression {
+  uint64_t key;
+  uint64_t faultMask;
+};
+
+enum StateFlag : uint32_t {
+  kAnyOrigin = 1 << 0,         // Accept any address inside any live allocation.
+  kCheckUninit = 1 << 1,       // Every access to global memory takes the slow path.
+  kUnknownIsInvalid = 1 << 2,  // The table is complete: never perform an access outside it.
+  kBreakOnFault = 1 << 3,      // Stop in the debugger at the faulty thread.
+};
+
+struct AddressRange {
+  uint64_t begin;
+  uint64_t end;
+};
+
+// One per device, in device memory. Every address in it is one that the device can use.
+struct State {
+  uint64_t directory;      // uint64_t[kDirectorySlots]: see table.h.
+  uint64_t fastDirectory;  // The same, or an all-zero one to send every lookup down the slow path.
+  uint64_t slots;          // Slot[slotCount]
+  uint64_t ring;           // Record[ringRecords], mapped
+  uint64_t ringControl;    // RingControl, mapped
+  uint64_t suppressions;   // Suppression[suppressionCount], sorted by key
+  uint64_t heap;           // heapBytes of zeroed memory for tracking device-side malloc, or 0
+  uint64_t heapBytes;
+  uint64_t heapQuarantineBytes;  // How much freed device-heap memory may be held back.
+  // Host memory that the device cannot reach, except where the table has an entry.
+  AddressRange hostOnly[2];
+  uint32_t flags;
+  uint32_t slotCount;    // A power of two.
+  uint32_t ringRecords;  // A power of two.
+  uint32_t suppressionCount;
+  // The rest is written by the device.
+  uint32_t produced;
+  uint32_t padding;
+  uint64_t lost;  // Faulty accesses that have no record.
+};
+static_assert(sizeof(State) == 136 && offsetof(State, produced) == 120);
+
+}  // namespace cudamem::abi

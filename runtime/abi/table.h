@@ -1,0 +1,71 @@
+// The layout of the device-resident allocation table.
+//
+// The address space is cut into chunks. A directory slot, chosen by the low bits of the chunk's
+// number, points to the chunk's leaf; chunks that share a slot are chained. A leaf is
+//
+//   LeafHeader | uint16_t index[kChunkBytes >> shift], padded to 16 bytes | Entry entries[count]
+//
+// Its entries are sorted, do not overlap, and are all those that come within kNearBytes of the
+// chunk, gap included. index[g] is the offset from the leaf's start, in 16-byte units, of the first
+// entry that ends after granule g begins, or of the last entry. So a lookup is three loads. Leaves
+// never change: the host writes a new one, and then the slot.
+#pragma once
+
+#include <cstdint>
+
+namespace cudamem::abi {
+
+inline constexpr unsigned kChunkShift = 21;
+inline constexpr uint64_t kChunkBytes = uint64_t{1} << kChunkShift;
+inline constexpr uint32_t kDirectorySlots = 1U << 18;
+
+// A link is zero, or a leaf's address with the leaf's granule shift in its low bits.
+inline constexpr uint64_t kLeafAlignment = 32;
+inline constexpr uint64_t kLinkShiftMask = kLeafAlignment - 1;
+
+// Unused bytes behind each allocation that has kHasGap.
+inline constexpr uint64_t kGapBytes = 4096;
+// A root this close before a block, and inside its neighbour, may belong to either.
+inline constexpr uint64_t kNearBytes = 16;
+
+struct LeafHeader {
+  uint64_t chunk;  // address >> kChunkShift
+  uint64_t next;   // A link.
+  uint32_t count;  // At least one.
+  uint32_t entriesOffsetBytes;
+  uint64_t padding;
+};
+static_assert(sizeof(LeafHeader) == 32);
+
+enum EntryFlag : uint8_t {
+  kHasGap = 1 << 0,
+  kShadowed = 1 << 1,  // Has a byte of shadow for each byte, at shadowOffset(size).
+  kFreed = 1 << 2,     // In quarantine, or a released pool block.
+  kFiller = 1 << 3,    // Valid memory without bounds of its own, as between a pool's blocks.
+  kReadOnly = 1 << 4,  // A __constant__ variable.
+  kSeam = 1 << 5,      // Another live entry lies within kNearBytes.
+};
+// The inline lookup leaves entries with these flags to the slow one.
+inline constexpr uint8_t kSlowFlags = kFreed | kFiller | kReadOnly | kSeam;
+
+struct alignas(16) Entry {
+  uint64_t base;
+  uint64_t sizeAndFlags;  // Flags in the top byte.
+
+  [[nodiscard]] constexpr uint64_t size() const { return sizeAndFlags << 8 >> 8; }
+  [[nodiscard]] constexpr uint8_t flags() const { return sizeAndFlags >> 56; }
+  [[nodiscard]] constexpr uint64_t end() const { return base + size(); }
+};
+constexpr Entry makeEntry(uint64_t base, uint64_t sizeBytes, uint8_t flags) {
+  return {base, sizeBytes | uint64_t{flags} << 56};
+}
+
+// With uninit=1 an allocation is laid out as data, gap, shadow. The data starts as kPoisonByte and
+// the shadow as zero. A byte is uninitialised while both still hold, so writes by code that we did
+// not compile draw no report.
+inline constexpr uint8_t kPoisonByte = 0xa7;
+constexpr uint64_t shadowOffset(uint64_t sizeBytes) {
+  return (sizeBytes + kGapBytes + 15) & ~uint64_t{15};
+}
+
+}  // namespace cudamem::abi
