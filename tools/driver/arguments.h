@@ -1,0 +1,34 @@
+// Reads a clang command line.
+#pragma once
+
+#include <string>
+
+#include "support/words.h"
+
+namespace cudamem::tools {
+
+struct Invocation {
+  Words words;  // For the real clang: all but our own flags.
+
+  bool sanitize = false;
+  bool hasOwnFlag = false;  // -fsanitize-cudamem or its negation.
+  bool compiles = false;
+  bool compilesCuda = false;
+  bool links = false;  // Makes a program or a shared library.
+  bool linksStatically = false;
+  bool namesCudart = false;
+  bool namesArchitecture = false;
+  bool hostHasFullDebugInfo = false;
+  bool deviceHasFullDebugInfo = false;
+  std::string toolkit;  // From --cuda-path.
+  Words systemFolders;
+};
+
+// Replaces each @FILE with the words in FILE. As in clang, one that names no file stays as it is.
+// Throws Error for a file that includes itself.
+Words expandResponseFiles(const Words& words);
+
+// Throws Error if the last flag lacks its value.
+Invocation parseArguments(const Words& words);
+
+}  // namespace cudamem::tools

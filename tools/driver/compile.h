@@ -1,0 +1,12 @@
+// Runs the real clang with the sanitizer.
+#pragma once
+
+#include "driver/arguments.h"
+#include "support/process.h"
+
+namespace cudamem::tools {
+
+// Finds the toolchain, plans the command and runs it. Leaves no scratch file behind.
+Ending runCheckedBuild(const Invocation& invocation);
+
+}  // namespace cudamem::tools

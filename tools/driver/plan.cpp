@@ -1,0 +1,98 @@
+#include "driver/plan.h"
+
+#include "support/tool.h"
+
+namespace cudamem::tools {
+namespace {
+
+// Clang's own default is older than any GPU that CUDA 13 knows. This one is nvcc's.
+constexpr char kDefaultArchitecture[] = "sm_75";
+
+// Flags that the user's own may override.
+Words leadingFlags(const Invocation& invocation, const Toolchain& toolchain) {
+  Words flags;
+  if (toolchain.toolkit) {
+    flags = {"--cuda-path=" + toolchain.toolkit->root.string(), "-Wno-unknown-cuda-version"};
+  }
+  if (invocation.compilesCuda) {
+    flags.emplace_back("--cuda-include-ptx=all");
+    if (!invocation.namesArchitecture) {
+      flags.push_back(std::string("--offload-arch=") + kDefaultArchitecture);
+    }
+  }
+  if (invocation.links) {
+    append(flags, {"-Xlinker", "--push-state", "-Xlinker", "--no-as-needed", "-Xlinker",
+                   toolchain.prefix.runtime(), "-Xlinker", "--pop-state"});
+    // LD_LIBRARY_PATH overrides a RUNPATH, so the program can move to another machine.
+    append(flags, {"-Xlinker", "--enable-new-dtags"});
+  }
+  return flags;
+}
+
+Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
+  Words flags = {"-fpass-plugin=" + toolchain.prefix.plugin().string(), "-D__SANITIZE_CUDAMEM__",
+                 "-fno-discard-value-names", "-gcolumn-info"};
+  if (!invocation.hostHasFullDebugInfo) append(flags, {"-Xarch_host", "-gline-tables-only"});
+  // Line tables would put ptxas in debug mode; directives alone do not change its code.
+  if (invocation.compilesCuda && !invocation.deviceHasFullDebugInfo) {
+    append(flags, {"-Xarch_device", "-gline-directives-only"});
+  }
+  // Searched last, because the prefix may be /usr.
+  append(flags, {"-idirafter", toolchain.prefix.include()});
+  if (toolchain.toolkit) {
+    append(flags, {"-isystem", toolchain.toolkit->include() / "cccl", "-idirafter",
+                   toolchain.toolkit->include()});
+  }
+  return flags;
+}
+
+Words linkFlags(const Invocation& invocation, const Toolchain& toolchain) {
+  Words flags = {"-Xlinker", "-rpath", "-Xlinker", toolchain.prefix.runtime().parent_path()};
+  if (!toolchain.toolkit) return flags;
+  const Path& libraries = toolchain.toolkit->libraries;
+  // Without --offload-link, objects built with -fgpu-rdc link silently with no device code.
+  append(flags, {"--offload-link", "-L" + libraries.string(), "-L" + (libraries / "stubs").string(),
+                 "-Xlinker", "-rpath", "-Xlinker", libraries});
+  if (!invocation.namesCudart) {
+    append(flags, {"-Wl,--push-state,--as-needed", "-lcudart", "-Wl,--pop-state"});
+  }
+  return flags;
+}
+
+Words systemFolders(const Invocation& invocation, const Toolchain& toolchain) {
+  Words folders = {"/usr/include", "/usr/local/include", "/usr/lib/gcc", toolchain.clangResources,
+                   toolchain.prefix.include()};
+  if (toolchain.toolkit) folders.push_back(toolchain.toolkit->include());
+  append(folders, invocation.systemFolders);
+  return folders;
+}
+
+// Not every flag applies to every step, and that must not trip the user's -Werror.
+void appendQuietly(Words& words, const Words& flags) {
+  words.emplace_back("--start-no-unused-arguments");
+  append(words, flags);
+  words.emplace_back("--end-no-unused-arguments");
+}
+
+}  // namespace
+
+Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchain) {
+  if (invocation.links && invocation.linksStatically) {
+    throw Error(
+        "-static cannot be used with -fsanitize-cudamem, whose runtime is a shared library");
+  }
+  Command command{.words = {toolchain.clang}};
+  appendQuietly(command.words, leadingFlags(invocation, toolchain));
+  append(command.words, invocation.words);
+  if (invocation.compiles) {
+    appendQuietly(command.words, compileFlags(invocation, toolchain));
+    command.environment["CUDAMEM_SYSTEM_DIRS"] = join(systemFolders(invocation, toolchain), "\n");
+  }
+  if (invocation.compilesCuda) {
+    command.environment["CUDAMEM_PTXAS"] = requireToolkit(toolchain.toolkit).program("ptxas");
+  }
+  if (invocation.links) appendQuietly(command.words, linkFlags(invocation, toolchain));
+  return command;
+}
+
+}  // namespace cudamem::tools
