@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
 # Keeps test programs out of the prefix's bin/.

@@ -1,0 +1,28 @@
+# Each program is compiled by one test, and then judged by one test for each backend.
+set(harness ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/harness)
+set(backends gpu)
+if(TARGET cudamem_cpu)
+  list(APPEND backends cpu)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cu)
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE "(.*)/(.*)\\.cu" "\\1.\\2" program ${source})
+  foreach(level O0 O2)
+    set(name ${program}.${level})
+    set(choice ${CMAKE_CURRENT_BINARY_DIR} --only "^${name}$")
+    add_test(NAME compile.${name} COMMAND ${harness} build ${choice}
+      --prefix ${PROJECT_BINARY_DIR} --toolkit ${CUDAMEM_CUDA_ROOT})
+    set_tests_properties(compile.${name} PROPERTIES
+      FIXTURES_SETUP ${name} SKIP_RETURN_CODE 77 LABELS compile)
+    foreach(backend IN LISTS backends)
+      add_test(NAME ${backend}.${name} COMMAND ${harness} judge ${choice} --backend ${backend})
+      set_tests_properties(${backend}.${name} PROPERTIES
+        FIXTURES_REQUIRED ${name} SKIP_RETURN_CODE 77 LABELS ${backend})
+    endforeach()
+  endforeach()
+endforeach()
+
+add_test(NAME harness COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/harness_test.py)
+set_tests_properties(harness PROPERTIES
+  ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/harness LABELS unit)
