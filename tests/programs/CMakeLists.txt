@@ -1,5 +1,5 @@
 # Each program is compiled by one test, and then judged by one test for each backend.
-set(harness ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/harness)
+set(harness ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/harness)
 set(backends gpu)
 if(TARGET cudamem_cpu)
   list(APPEND backends cpu)
@@ -23,6 +23,4 @@ foreach(source IN LISTS sources)
   endforeach()
 endforeach()
 
-add_test(NAME harness COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/harness_test.py)
-set_tests_properties(harness PROPERTIES
-  ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/harness LABELS unit)
+cudamem_add_python_tests(harness_test.py)

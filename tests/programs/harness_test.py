@@ -64,7 +64,3 @@ class Parsing(unittest.TestCase):
         for line in ("// OPTION: sync=1", "// GPU-ONLY:", "f();  // EXPECT leak"):
             with self.assertRaisesRegex(MarkerError, "line 2"):
                 parse_markers("\n" + line)
-
-
-if __name__ == "__main__":
-    unittest.main()

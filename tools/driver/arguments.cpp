@@ -109,6 +109,10 @@ class Parser {
       case FlagRole::Toolkit:
         result_.toolkit = value;
         break;
+      case FlagRole::Relocatable:
+      case FlagRole::NotRelocatable:
+        result_.relocatableDeviceCode = role == FlagRole::Relocatable;
+        break;
       case FlagRole::SystemFolder:
         result_.systemFolders.push_back(value);
         break;

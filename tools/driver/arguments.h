@@ -18,6 +18,7 @@ struct Invocation {
   bool linksStatically = false;
   bool namesCudart = false;
   bool namesArchitecture = false;
+  bool relocatableDeviceCode = false;
   bool hostHasFullDebugInfo = false;
   bool deviceHasFullDebugInfo = false;
   std::string toolkit;  // From --cuda-path.

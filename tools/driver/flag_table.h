@@ -22,6 +22,8 @@ enum class FlagRole {
   Language,
   Architecture,
   Toolkit,
+  Relocatable,
+  NotRelocatable,
   SystemFolder,
   FullDebugInfo,
   LessDebugInfo,

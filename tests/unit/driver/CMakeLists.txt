@@ -1,0 +1,1 @@
+cudamem_add_unit_test(driver_tests SOURCES plan_test.cpp LIBRARIES cudamem_driver)
