@@ -1,0 +1,168 @@
+#!/usr/bin/env python3
+"""Times the workloads plain, with cudamem and under compute-sanitizer, side by side.
+
+`all` builds and times. `build` needs no GPU, and leaves a folder in which `time` needs no compiler.
+"""
+
+import argparse
+import os
+import re
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+TOOLKIT = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
+# A run under compute-sanitizer is slow, and its ratio is too large for noise to matter.
+SANITIZER_STEPS = "3"
+TIMEOUT_S = 300
+
+
+class BenchmarkError(Exception):
+    pass
+
+
+def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
+    try:
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=TIMEOUT_S, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BenchmarkError(f"{shlex.join(command)}: {error}") from error
+    output = done.stdout + done.stderr
+    if done.returncode != 0:
+        raise BenchmarkError(f"{shlex.join(command)} exits with {done.returncode}:\n{output}")
+    return output
+
+
+def compilers(args: argparse.Namespace) -> dict[str, list[str]]:
+    """The command for each build of a workload, but for its files."""
+    clang = [
+        str(args.prefix / "bin/clang++"),
+        f"--cuda-path={TOOLKIT}",
+        f"--offload-arch={args.arch}",
+        "-Wno-unknown-cuda-version",
+        f"-isystem{TOOLKIT}/include/cccl",
+        f"-L{TOOLKIT}/lib64",
+        "-lcudart",
+    ]
+    builds = {"plain": clang, "checked": [*clang, "-fsanitize-cudamem"]}
+    if not args.no_peers:
+        nvcc = [str(TOOLKIT / "bin/nvcc"), f"-arch={args.arch}", "-cudart=shared"]
+        builds |= {"nvcc": nvcc, "nvcc-memcheck": [*nvcc, "-Xptxas", "-sanitize=memcheck"]}
+    return builds
+
+
+def build(args: argparse.Namespace) -> None:
+    for part in ("bin", "lib"):
+        (args.folder / part).mkdir(parents=True, exist_ok=True)
+    commands = [
+        [
+            *compiler,
+            "-std=c++17",
+            "-O3",
+            str(source),
+            "-o",
+            f"{args.folder}/bin/{source.stem}.{kind}",
+        ]
+        for source in sorted(WORKLOADS.glob("*.cu"))
+        if re.search(args.only, source.stem)
+        for kind, compiler in compilers(args).items()
+    ]
+    with ThreadPoolExecutor(args.jobs) as pool:
+        list(pool.map(output_of, commands))
+    for library in args.prefix.glob("lib/libcudamem*.so*"):
+        shutil.copy(library, args.folder / "lib")
+    shutil.copy(__file__, args.folder)
+
+
+def step_ms(args: argparse.Namespace, *command: object) -> float:
+    """The median step time that a workload prints once it has verified its result."""
+    libraries = [
+        args.folder.resolve() / "lib",
+        os.environ.get("LD_LIBRARY_PATH"),
+        TOOLKIT / "lib64",
+    ]
+    environment = os.environ | {
+        "CUDAMEM_OPTIONS": f"backend=gpu {args.options}",
+        "LD_LIBRARY_PATH": ":".join(str(path) for path in libraries if path),
+    }
+    output = output_of([str(word) for word in command], environment)
+    found = re.search(r"median_ms=([\d.]+)", output)
+    if not found:
+        raise BenchmarkError(f"{command} printed no time:\n{output}")
+    return float(found[1])
+
+
+def measure(args: argparse.Namespace, name: str, sanitizer: str | None) -> list[float]:
+    """The plain build's time, then each checker's ratio."""
+    stem = args.folder.resolve() / "bin" / name
+    # The builds take turns, and each side's best round counts, so that drift favours neither.
+    rounds = [
+        [step_ms(args, f"{stem}.{kind}") for kind in ("plain", "checked")]
+        for _ in range(args.rounds)
+    ]
+    plain_ms, checked_ms = map(min, zip(*rounds, strict=True))
+    row = [plain_ms, checked_ms / plain_ms]
+    if sanitizer:
+        row.append(step_ms(args, sanitizer, f"{stem}.plain", SANITIZER_STEPS) / plain_ms)
+        patched_ms = step_ms(args, sanitizer, f"{stem}.nvcc-memcheck", SANITIZER_STEPS)
+        row.append(patched_ms / step_ms(args, f"{stem}.nvcc"))
+    return row
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {cells[0]:14} |", *(f"{cell:>12} |" for cell in cells[1:]), flush=True)
+
+
+def time(args: argparse.Namespace) -> None:
+    binaries = sorted(args.folder.glob("bin/*.checked"))
+    names = [binary.stem for binary in binaries if re.search(args.only, binary.stem)]
+    if not names:
+        raise BenchmarkError(f"{args.folder} has no workload that matches '{args.only}'")
+    sanitizer = None
+    if not args.no_peers:
+        search_path = f"{os.environ['PATH']}:{TOOLKIT}/bin"
+        sanitizer = shutil.which("compute-sanitizer", path=search_path)
+        if not sanitizer:
+            print("compute-sanitizer is not installed, so its columns are left out.\n")
+
+    titles = ["plain, ms", "cudamem", *(["memcheck", "compile-time"] if sanitizer else [])]
+    print_row("workload", *titles)
+    print_row("---", *("---:" for _ in titles))
+    ratios = []
+    for name in names:
+        plain_ms, *row = measure(args, name, sanitizer)
+        ratios.append(row)
+        print_row(name, f"{plain_ms:.3f}", *(f"{ratio:.2f}" for ratio in row))
+    means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
+    print_row("geometric mean", "", *(f"{mean:.2f}" for mean in means))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["all", "build", "time"], nargs="?", default="all")
+    parser.add_argument("--folder", type=Path, default="build/workloads", help="for the binaries")
+    parser.add_argument("--prefix", type=Path, default="build", help="cudamem's build folder")
+    parser.add_argument("--arch", default="sm_90")
+    parser.add_argument("--only", default="", help="a regular expression on the name")
+    parser.add_argument("--no-peers", action="store_true", help="leave out compute-sanitizer")
+    parser.add_argument("--options", default="", help="added to CUDAMEM_OPTIONS")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="for building")
+    args = parser.parse_args()
+    try:
+        if args.action != "time":
+            build(args)
+        if args.action != "build":
+            time(args)
+    except BenchmarkError as error:
+        sys.exit(f"{parser.prog}: {error}")
+
+
+if __name__ == "__main__":
+    main()
