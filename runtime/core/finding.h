@@ -30,6 +30,11 @@ enum class Kind : uint8_t {
   DeviceFault,
 };
 inline constexpr unsigned kKindCount = 14;
+inline constexpr std::array<std::string_view, kKindCount> kKindNames = {
+    "out-of-bounds", "use-after-free",     "null-pointer", "invalid-address",
+    "misaligned",    "uninitialized-read", "double-free",  "invalid-free",
+    "leak",          "invalid-launch",     "api-error",    "trap",
+    "hang",          "device-fault"};
 
 struct Frame {
   std::string file;

@@ -34,7 +34,7 @@ class Reporter {
   Reporter& operator=(const Reporter&) = delete;
 
   // A repeat (see identityOf) only adds its count to the first one's.
-  Submission submit(Finding finding);
+  Submission submit(const Finding& finding);
 
   // Adds accesses that were counted after the finding was submitted. Updates the JSON log.
   void raiseCount(FindingId id, uint64_t moreAccesses);

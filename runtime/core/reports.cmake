@@ -1,0 +1,13 @@
+# Options, findings and their wording: the part of core that the command-line tools use too.
+add_library(cudamem_reports STATIC
+  diagnostics.cpp
+  finding.cpp
+  finding_json.cpp
+  log_file.cpp
+  options.cpp
+  report_text.cpp
+  report_wording.cpp
+  reporter.cpp
+  site_table.cpp
+  text.cpp)
+target_link_libraries(cudamem_reports PUBLIC cudamem_spdlog PRIVATE nlohmann_json::nlohmann_json)
