@@ -105,7 +105,7 @@ SiteTable::~SiteTable() = default;
 
 void SiteTable::addModule(uint64_t moduleId, std::string json) {
   const std::scoped_lock lock(impl_->mutex);
-  impl_->modules.try_emplace(moduleId, std::move(json));
+  impl_->modules.try_emplace(moduleId, ModuleText(std::move(json)));
 }
 
 bool SiteTable::hasModule(uint64_t moduleId) const {
