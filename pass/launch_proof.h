@@ -4,6 +4,7 @@
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/IR/Function.h>
+#include <llvm/IR/InstrTypes.h>
 
 #include <cstdint>
 #include <optional>
@@ -36,6 +37,10 @@ struct ProofQuery {
   uint32_t rows = 1;
   llvm::Value* rowStride = nullptr;
   uint32_t strideUnitBytes = 0;
+  // For a predicated access: it happens only if this comparison of integers holds.
+  llvm::CmpInst::Predicate predicate = llvm::CmpInst::ICMP_NE;
+  llvm::Value* left = nullptr;
+  llvm::Value* right = nullptr;
 };
 
 enum class Proved : uint8_t { Never, AtLaunch, Always };

@@ -1,0 +1,166 @@
+#include "proof/proof.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "proof/program.h"
+#include "proof/solver.h"
+
+namespace cudamem::proof {
+namespace {
+
+constexpr unsigned kCacheBits = 8;
+constexpr size_t kCacheSlots = size_t{1} << kCacheBits;
+constexpr size_t kCacheWays = 4;
+constexpr size_t kShapeWords = 4;
+
+// After this many misses in a row, small launches are proved only now and then.
+constexpr uint64_t kPatience = 32;
+constexpr uint64_t kRetryInterval = 16;
+// Checks cost a launch about one step of the solver for this many threads.
+constexpr uint64_t kThreadsPerStep = 4096;
+
+// No allocation is this large.
+constexpr Interval kSaneOffsets{.low = -powerOfTwo(56), .high = powerOfTwo(56)};
+
+uint64_t pack(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+
+uint64_t read(const Input& input, const void* const* params) {
+  const char* source = static_cast<const char*>(params[input.param]) + input.offsetBytes;
+  uint64_t bits = 0;
+  // Copies of a fixed size are single loads.
+  if (input.sizeBytes == sizeof(uint32_t)) {
+    uint32_t word = 0;
+    std::memcpy(&word, source, sizeof word);
+    bits = word;
+  } else if (input.sizeBytes == sizeof bits) {
+    std::memcpy(&bits, source, sizeof bits);
+  } else {
+    std::memcpy(&bits, source, input.sizeBytes);
+  }
+  return input.kind == Input::Kind::Pointer ? summarizePointer(bits, input.lowBits) : bits;
+}
+
+// False if the access cannot be right, wherever its root points.
+bool extend(Reach& reach, const Access& access, const Extent& extent) {
+  const Interval bytes{.low = extent.offsets.low + access.begin,
+                       .high = extent.offsets.high + access.end};
+  if (!extent.isAligned || !kSaneOffsets.contains(bytes)) return false;
+  const Interval all =
+      reach.begin < reach.end ? bytes.hull({.low = reach.begin, .high = reach.end}) : bytes;
+  reach = {.begin = static_cast<int64_t>(all.low),
+           .end = static_cast<int64_t>(all.high),
+           .alignment = std::max(reach.alignment, access.alignment)};
+  return true;
+}
+
+}  // namespace
+
+struct LaunchProof::Impl {
+  struct Entry {
+    std::vector<uint64_t> key;
+    Outcome outcome;
+  };
+
+  explicit Impl(Program decoded)
+      : program(std::move(decoded)), solver(program), key(kShapeWords + program.inputs.size()) {}
+
+  // Gives the first cache slot that the key may be in.
+  size_t makeKey(const LaunchShape& shape, const void* const* params) {
+    key[0] = pack(shape.grid[0], shape.block[0]);
+    key[1] = pack(shape.grid[1], shape.block[1]);
+    key[2] = pack(shape.grid[2], shape.block[2]);
+    key[3] = shape.dynamicSharedBytes;
+    for (size_t i = 0; i < program.inputs.size(); ++i) {
+      key[kShapeWords + i] = read(program.inputs[i], params);
+    }
+    uint64_t hash = 0;
+    for (const uint64_t word : key) hash = ((hash >> 29) ^ hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash >> (64 - kCacheBits);
+  }
+
+  [[nodiscard]] bool isWorthProving(const LaunchShape& shape) const {
+    if (missesInARow <= kPatience || missesInARow % kRetryInterval == 0) return true;
+    double threads = 1;
+    for (size_t axis = 0; axis < 3; ++axis) threads *= double(shape.grid[axis]) * shape.block[axis];
+    return threads >= static_cast<double>(solver.work() * kThreadsPerStep);
+  }
+
+  Outcome prove(const LaunchShape& shape) {
+    Launch launch{.shape = {}, .inputs = std::span(key).subspan(kShapeWords)};
+    for (size_t axis = 0; axis < 3; ++axis) {
+      if (shape.block[axis] == 0 || shape.grid[axis] == 0) return {};
+      launch.shape[axis] = {.low = shape.block[axis], .high = shape.block[axis]};
+      launch.shape[3 + axis] = {.low = shape.grid[axis], .high = shape.grid[axis]};
+    }
+    const std::vector<Extent>& extents = solver.solve(launch);
+
+    Outcome outcome{.holds = true, .roots = {}};
+    for (size_t i = 0; i < extents.size() && outcome.holds; ++i) {
+      const Access& access = program.accesses[i];
+      const auto [kind, value] = access.target;
+      if (extents[i].offsets.isEmpty()) continue;
+      if (kind == Target::Kind::Root) {
+        outcome.roots.resize(std::max<size_t>(outcome.roots.size(), value + 1));
+        outcome.holds = extend(outcome.roots[value], access, extents[i]);
+      } else {
+        outcome.holds =
+            extents[i].fits(access.begin, access.end,
+                            kind == Target::Kind::Variable ? value : shape.dynamicSharedBytes);
+      }
+    }
+    return outcome.holds ? outcome : Outcome{};
+  }
+
+  std::unique_ptr<Entry>& slot(size_t first, size_t way) {
+    return cache[(first + way) % kCacheSlots];
+  }
+
+  const Program program;
+  Solver solver;
+  std::vector<uint64_t> key;  // The launch's shape, then its inputs.
+  std::array<std::unique_ptr<Entry>, kCacheSlots> cache;
+  uint64_t missesInARow = 0;
+  size_t evictions = 0;
+  const Outcome givenUp;
+};
+
+std::optional<LaunchProof> LaunchProof::parse(std::span<const uint8_t> program,
+                                              std::span<const uint32_t> paramSizesBytes) {
+  std::optional<Program> decoded = decode(program);
+  if (!decoded) return std::nullopt;
+  for (const Input& input : decoded->inputs) {
+    if (input.param >= paramSizesBytes.size() ||
+        uint64_t{input.offsetBytes} + input.sizeBytes > paramSizesBytes[input.param]) {
+      return std::nullopt;
+    }
+  }
+  return LaunchProof(std::make_unique<Impl>(std::move(*decoded)));
+}
+
+LaunchProof::LaunchProof(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+LaunchProof::LaunchProof(LaunchProof&&) noexcept = default;
+LaunchProof& LaunchProof::operator=(LaunchProof&&) noexcept = default;
+LaunchProof::~LaunchProof() = default;
+
+const Outcome& LaunchProof::evaluate(const LaunchShape& shape, const void* const* params) {
+  Impl& self = *impl_;
+  const size_t first = self.makeKey(shape, params);
+  size_t way = 0;
+  for (; way < kCacheWays && self.slot(first, way); ++way) {
+    const Impl::Entry& entry = *self.slot(first, way);
+    if (entry.key != self.key) continue;
+    self.missesInARow = 0;
+    return entry.outcome;
+  }
+
+  ++self.missesInARow;
+  if (!self.isWorthProving(shape)) return self.givenUp;
+  std::unique_ptr<Impl::Entry>& entry =
+      self.slot(first, way < kCacheWays ? way : self.evictions++ % kCacheWays);
+  entry = std::make_unique<Impl::Entry>(self.key, self.prove(shape));
+  return entry->outcome;
+}
+
+}  // namespace cudamem::proof
