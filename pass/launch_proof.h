@@ -58,6 +58,8 @@ using TargetOf = llvm::function_ref<std::optional<ProofTarget>(llvm::Value*)>;
 ProofPlan planProofs(llvm::Function& function, llvm::ArrayRef<ProofQuery> queries,
                      TargetOf targetOf);
 
+bool isKernel(const llvm::Function& function);
+
 // Whether nothing can write to a kernel's by-value parameter, so that loads from it give what the
 // launch passed.
 bool isConstantParameter(const llvm::Argument& parameter);

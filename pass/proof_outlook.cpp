@@ -104,7 +104,7 @@ class DataFlow {
       traits.isWild = isWild(1);
     } else if (node.op == Op::And) {
       traits.isWild = isWild(0) && (isWild(1) || unpacksField(node.operands[1]));
-    } else if (node.op >= Op::UMin && node.op <= Op::SMax) {
+    } else if (node.op == Op::Xor || (node.op >= Op::UMin && node.op <= Op::SMax)) {
       traits.isWild = isWild(0) && isWild(1);
     } else if (isComparison(node.op)) {
       if (traits.readsData) traits.limitedByData.add(traits.indices);

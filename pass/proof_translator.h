@@ -25,8 +25,6 @@ inline constexpr int64_t kLaneIndex = 6;
 inline constexpr int64_t kByteIndex = 7;
 inline constexpr int64_t kRowIndex = 8;
 
-bool isKernel(const llvm::Function& function);
-
 // The members are defined in proof_values.cpp, proof_addresses.cpp and proof_control.cpp.
 class ProofTranslator {
  public:

@@ -1,1 +1,2 @@
+add_subdirectory(proof)
 add_subdirectory(core)

@@ -85,8 +85,8 @@ struct Record {
   Handle freed;
   Context context;
   uint64_t address;
-  uint64_t sizeBytes;  // Zero where the site's own size applies.
-  Bounds bounds;       // Of the buffer judged against, or a tagged root if there is none.
+  uint64_t sizeBytes;   // Zero where the site's own size applies.
+  Bounds bounds;        // Of the buffer judged against, or a tagged root if there is none.
   uint64_t countFloor;  // Follows the slot's count at powers of two; outlives the context.
   uint32_t block[3];
   uint32_t thread[3];
@@ -105,11 +105,11 @@ static_assert(sizeof(Record) == 152 && offsetof(Record, ready) == 144);
 struct Slot {
   uint64_t key;
   uint64_t count;
-  uint64_t gridId;   // The newest launch that faulted here,
-  uint64_t sinceNs;  // when it first did,
-  uint64_t countThen;  // and the count at that time.
-  uint32_t position;   // Of the slot's record, plus one.
-  uint32_t padding;
+  uint64_t gridId;       // The newest launch that faulted here,
+  uint64_t sinceNs;      // when it first did,
+  uint64_t countThen;    // and the count at that time.
+  uint32_t position;     // Of the slot's record, plus one.
+  uint32_t silentCount;  // Suppressed faults, which have no record.
 };
 static_assert(sizeof(Slot) == 48);
 

@@ -1,4 +1,5 @@
-// Reads the allocation table. Plain C++, so that the host's tests run the code that the device does.
+// Reads the allocation table. Plain C++, so that the host's tests run the code that the device
+// does.
 #pragma once
 
 #include <cstdint>
@@ -89,8 +90,9 @@ inline bool isLive(abi::Entry entry) {
 
 // The entry that a root belongs to, or one with a base of zero. An end pointer belongs to its
 // buffer, and a root at a seam to both sides: the result then spans the two.
-inline abi::Entry findOwner(uint64_t directory, uint64_t root) {
-  const Neighbours around = findNeighbours(directory, root);
+// `around` is anything with the `entry` function of Neighbours.
+template <class Around>
+inline abi::Entry ownerAmong(const Around& around, uint64_t root) {
   const abi::Entry here = around.entry(-1);
   if (here.base == 0 || root > here.end()) return {0, 0};
 
@@ -103,6 +105,10 @@ inline abi::Entry findOwner(uint64_t directory, uint64_t root) {
   const uint64_t base = atBase ? other.base : here.base;
   const uint64_t end = atBase ? here.end() : other.end();
   return abi::makeEntry(base, end - base, here.flags() & other.flags() & abi::kReadOnly);
+}
+
+inline abi::Entry findOwner(uint64_t directory, uint64_t root) {
+  return ownerAmong(findNeighbours(directory, root), root);
 }
 
 }  // namespace cudamem::device

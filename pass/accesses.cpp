@@ -1,0 +1,158 @@
+#include "accesses.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+#include <map>
+
+#include "abi/checks.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+Access makeAccess(Instruction& instruction, unsigned operand, abi::AccessKind kind, Value* size,
+                  MaybeAlign declared) {
+  uint64_t alignment = std::min(declared.valueOrOne().value(), kMaxAlignment);
+  if (const auto* bytes = dyn_cast<ConstantInt>(size); bytes != nullptr && !bytes->isZero()) {
+    alignment = std::min(alignment, bit_floor(bytes->getZExtValue()));
+  }
+  return {.instruction = &instruction,
+          .addressOperand = operand,
+          .kind = kind,
+          .sizeBytes = size,
+          .alignment = Align(alignment),
+          .space = spaceOf(instruction.getOperand(operand)->getType()->getPointerAddressSpace())};
+}
+
+Access makeAccess(Instruction& instruction, unsigned operand, abi::AccessKind kind, Type* type,
+                  MaybeAlign declared) {
+  const uint64_t bytes = instruction.getDataLayout().getTypeStoreSize(type);
+  return makeAccess(instruction, operand, kind,
+                    ConstantInt::get(Type::getInt64Ty(type->getContext()), bytes), declared);
+}
+
+void addCallAccesses(CallBase& call, Accesses& result) {
+  if (auto* intrinsic = dyn_cast<MemIntrinsic>(&call)) {
+    if (auto* transfer = dyn_cast<MemTransferInst>(intrinsic)) {
+      result.list.push_back(makeAccess(call, 1, abi::AccessKind::Read, transfer->getLength(),
+                                       transfer->getSourceAlign()));
+      result.list.back().flags = abi::kAggregate;
+    }
+    result.list.push_back(makeAccess(call, 0, abi::AccessKind::Write, intrinsic->getLength(),
+                                     intrinsic->getDestAlign()));
+    return;
+  }
+  for (unsigned operand = 0; operand < call.arg_size(); ++operand) {
+    if (!call.isByValArgument(operand)) continue;
+    result.list.push_back(makeAccess(call, operand, abi::AccessKind::Read,
+                                     call.getParamByValType(operand), call.getParamAlign(operand)));
+    result.list.back().flags = abi::kAggregate;
+  }
+}
+
+// A float4 is four scalar accesses here, of which only the first tells that it becomes one.
+void raiseAlignmentOfFusedAccesses(MutableArrayRef<Access> accesses) {
+  using Key = std::pair<const Value*, unsigned>;
+  DenseMap<Key, std::map<int64_t, int64_t>> endsByOffset;
+  SmallVector<std::tuple<Access*, Key, int64_t>> scalars;
+  for (Access& access : accesses) {
+    if (!isa<LoadInst, StoreInst>(access.instruction)) continue;
+    const DataLayout& layout = access.instruction->getDataLayout();
+    APInt offset(layout.getIndexTypeSizeInBits(access.address()->getType()), 0);
+    const Key key{access.address()->stripAndAccumulateConstantOffsets(layout, offset, true),
+                  access.instruction->getOpcode()};
+    int64_t& end = endsByOffset[key][offset.getSExtValue()];
+    end = offset.getSExtValue() + static_cast<int64_t>(*access.constantSize());
+    scalars.emplace_back(&access, key, offset.getSExtValue());
+  }
+  for (auto [access, key, offset] : scalars) {
+    const uint64_t declared =
+        std::min(getLoadStoreAlignment(access->instruction).value(), kMaxAlignment);
+    const auto& ends = endsByOffset[key];
+    const int64_t end =
+        std::prev(ends.lower_bound(offset + static_cast<int64_t>(declared)))->second;
+    access->alignment = Align(std::min(declared, PowerOf2Ceil(std::max<int64_t>(end - offset, 1))));
+  }
+}
+
+}  // namespace
+
+abi::Space spaceOf(unsigned addressSpace) {
+  switch (addressSpace) {
+    case kGlobalSpace:
+      return abi::Space::Global;
+    case kSharedSpace:
+      return abi::Space::Shared;
+    case kConstantSpace:
+      return abi::Space::Constant;
+    case kLocalSpace:
+      return abi::Space::Local;
+    default:
+      return abi::Space::Unknown;
+  }
+}
+
+unsigned addressSpaceOf(abi::Space space) {
+  for (const unsigned candidate : {kGlobalSpace, kSharedSpace, kConstantSpace, kLocalSpace}) {
+    if (spaceOf(candidate) == space) return candidate;
+  }
+  return kGenericSpace;
+}
+
+std::optional<uint64_t> Access::constantSize() const {
+  const auto* bytes = dyn_cast<ConstantInt>(sizeBytes);
+  if (bytes == nullptr || rows != 1) return std::nullopt;
+  return bytes->getZExtValue();
+}
+
+bool Access::isSimple() const {
+  const std::optional<uint64_t> bytes = constantSize();
+  return bytes && *bytes <= abi::AccessTraits::kMaxSizeBytes && !condition && !isCollective;
+}
+
+Accesses accessesOf(Instruction& instruction) {
+  Accesses result;
+  if (instruction.hasMetadata(LLVMContext::MD_nosanitize)) return result;
+  if (auto* load = dyn_cast<LoadInst>(&instruction)) {
+    result.list.push_back(makeAccess(*load, LoadInst::getPointerOperandIndex(),
+                                     abi::AccessKind::Read, load->getType(), load->getAlign()));
+  } else if (auto* store = dyn_cast<StoreInst>(&instruction)) {
+    result.list.push_back(makeAccess(*store, StoreInst::getPointerOperandIndex(),
+                                     abi::AccessKind::Write, store->getValueOperand()->getType(),
+                                     store->getAlign()));
+  } else if (auto* update = dyn_cast<AtomicRMWInst>(&instruction)) {
+    result.list.push_back(makeAccess(*update, AtomicRMWInst::getPointerOperandIndex(),
+                                     abi::AccessKind::Atomic, update->getType(),
+                                     update->getAlign()));
+  } else if (auto* exchange = dyn_cast<AtomicCmpXchgInst>(&instruction)) {
+    result.list.push_back(
+        makeAccess(*exchange, AtomicCmpXchgInst::getPointerOperandIndex(), abi::AccessKind::Atomic,
+                   exchange->getCompareOperand()->getType(), exchange->getAlign()));
+  } else if (auto* call = dyn_cast<CallBase>(&instruction)) {
+    addCallAccesses(*call, result);
+  }
+  erase_if(result.list, [](const Access& access) { return access.constantSize() == 0; });
+  return result;
+}
+
+SmallVector<Access, 0> accessesOf(BasicBlock& block) {
+  SmallVector<Access, 0> accesses;
+  for (Instruction& instruction : block) append_range(accesses, accessesOf(instruction).list);
+  raiseAlignmentOfFusedAccesses(accesses);
+  return accesses;
+}
+
+bool mustStayConverged(const Instruction& instruction) {
+  if (isa<AllocaInst>(instruction) || instruction.getType()->isTokenTy()) return true;
+  const auto* call = dyn_cast<CallBase>(&instruction);
+  if (call == nullptr) return false;
+  if (isa<IntrinsicInst>(call)) return call->isConvergent() || call->cannotDuplicate();
+  return call->isConvergent() || !call->doesNotAccessMemory();
+}
+
+}  // namespace cudamem::pass

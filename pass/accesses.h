@@ -1,0 +1,84 @@
+// Finds the memory that an instruction touches.
+#pragma once
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/IR/Instruction.h>
+#include <llvm/Support/Alignment.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "abi/records.h"
+
+namespace cudamem::pass {
+
+// NVPTX's address spaces.
+enum AddressSpace : unsigned {
+  kGenericSpace = 0,
+  kGlobalSpace = 1,
+  kSharedSpace = 3,
+  kConstantSpace = 4,
+  kLocalSpace = 5,
+  kClusterSpace = 7,
+};
+
+abi::Space spaceOf(unsigned addressSpace);
+unsigned addressSpaceOf(abi::Space space);
+
+// The widest alignment that an ordinary access needs from the hardware.
+inline constexpr uint64_t kMaxAlignment = 16;
+
+inline constexpr uint32_t kWarpLanes = 32;
+
+struct Access {
+  llvm::Instruction* instruction = nullptr;
+  unsigned addressOperand = 0;
+  abi::AccessKind kind = abi::AccessKind::Read;
+  llvm::Value* sizeBytes = nullptr;
+  llvm::Align alignment;
+  // What an integer address, or a pointer outside the generic space, points into.
+  abi::Space space = abi::Space::Unknown;
+  int64_t offsetBytes = 0;
+  uint8_t flags = 0;  // abi::AccessFlag
+
+  // A matrix has `rows` ranges of `sizeBytes`, each `rowStride` times `strideUnitBytes` further.
+  uint32_t rows = 1;
+  llvm::Value* rowStride = nullptr;
+  uint32_t strideUnitBytes = 0;
+
+  // The access happens only if this comparison holds, and only in the first `lanes` of a warp.
+  struct Condition {
+    unsigned predicate;  // llvm::CmpInst::Predicate
+    llvm::Value* left;
+    llvm::Value* right;
+  };
+  std::optional<Condition> condition;
+  uint32_t lanes = kWarpLanes;
+  bool isCollective = false;  // The whole warp performs it or none of it does.
+  std::string what;           // Names anything but a plain access in the report.
+
+  [[nodiscard]] llvm::Value* address() const { return instruction->getOperand(addressOperand); }
+  [[nodiscard]] std::optional<uint64_t> constantSize() const;
+  [[nodiscard]] bool isRead() const { return kind == abi::AccessKind::Read; }
+  // Of a fixed size, and made whenever its instruction runs.
+  [[nodiscard]] bool isSimple() const;
+};
+
+struct Accesses {
+  llvm::SmallVector<Access, 2> list;
+  std::string uncheckedReason;  // Not empty if the instruction also touches memory beyond these.
+};
+
+Accesses accessesOf(llvm::Instruction& instruction);
+
+// Every access of a block, in order, with the alignment that it needs once the back end has fused
+// it with its neighbours.
+llvm::SmallVector<Access, 0> accessesOf(llvm::BasicBlock& block);
+
+// Whether the instruction may neither be copied nor put under a condition that differs between
+// threads: a barrier, a warp operation, or a call that may hold one.
+bool mustStayConverged(const llvm::Instruction& instruction);
+
+}  // namespace cudamem::pass

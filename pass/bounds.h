@@ -1,0 +1,68 @@
+// Computes, in the IR, the bounds that go with an address.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include "checked_calls.h"
+#include "pointer_origin.h"
+#include "sites.h"
+
+namespace cudamem::pass {
+
+// Which version of a function is being checked: see abi/image.h and checked_calls.h.
+enum class Variant : uint8_t { Lean, Full, OwnName, Callee };
+
+struct CheckedFunction {
+  llvm::Function& function;
+  Variant variant;
+  KernelRoots* roots = nullptr;  // Null unless it is a kernel.
+  uint32_t kernelId = 0;
+  bool isWhollyProved = false;
+
+  // Then the last parameter is an abi::LaunchHeader and the roots' bounds.
+  [[nodiscard]] bool isTwin() const { return variant == Variant::Lean || variant == Variant::Full; }
+};
+
+// An address of any space or form as a generic one in an i64.
+llvm::Value* genericAddress(llvm::IRBuilderBase& builder, llvm::Value* address, abi::Space space);
+
+// Emits each root's bounds once, right after the root, and carries them through phis and selects.
+class BoundsBuilder {
+ public:
+  BoundsBuilder(const CheckedFunction& checked, PointerOrigins& origins, SiteTable& sites);
+
+  BoundsValues boundsOf(llvm::Value* address, abi::Space space);
+
+  // The generic address of a variable. Taking that of a kernel's by-value parameter would copy it
+  // to local memory, so it has a stand-in.
+  llvm::Value* variableAddress(llvm::Value* root);
+  uint32_t variableNumber(llvm::Value* root);
+
+  llvm::Value* context();
+  llvm::Value* caller();
+  // The innermost call in user code, as the function that `call` calls sees it.
+  llvm::Value* callerAt(const llvm::Instruction& call);
+
+ private:
+  BoundsValues boundsOfRoot(llvm::Value* root, abi::Space space);
+  BoundsValues boundsOfJoin(llvm::Value* join, abi::Space space);
+  BoundsValues lookUp(llvm::Value* root, abi::Space space);
+  llvm::Value* loadFromLaunch(uint64_t offsetBytes);
+  llvm::Value* directory();
+  void moveAfter(llvm::Value* value);
+
+  const CheckedFunction& checked_;
+  PointerOrigins& origins_;
+  SiteTable& sites_;
+  llvm::IRBuilder<> builder_;
+  llvm::DenseMap<llvm::Value*, BoundsValues> known_;
+  llvm::DenseMap<uint64_t, llvm::Value*> launchWords_;
+  llvm::Value* directory_ = nullptr;
+};
+
+// Moves each lookup down to where it is first needed, but not into a loop: a loaded pointer is
+// often null, or not followed at all.
+void sinkLookups(llvm::Function& function);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,137 @@
+#include "check.h"
+
+#include <llvm/IR/Instructions.h>
+
+#include "abi/checks.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+constexpr uint8_t kOwnBounds = kVariable | kDynamicShared;
+
+// One arm for each of the decider's, so that the value follows it.
+Value* followDecider(Instruction& decider, ArrayRef<Value*> arms) {
+  if (auto* select = dyn_cast<SelectInst>(&decider)) {
+    return IRBuilder<>(select).CreateSelect(select->getCondition(), arms[0], arms[1]);
+  }
+  PHINode* phi = PHINode::Create(arms[0]->getType(), arms.size(), "", decider.getIterator());
+  for (auto [arm, from] : zip_equal(arms, cast<PHINode>(decider).blocks())) {
+    // A switch may have several edges from one block, and they must agree.
+    const int earlier = phi->getBasicBlockIndex(from);
+    phi->addIncoming(earlier < 0 ? arm : phi->getIncomingValue(earlier), from);
+  }
+  return phi;
+}
+
+}  // namespace
+
+Site describeSite(const Access& access, const AccessFacts& facts, abi::Space space,
+                  unsigned place) {
+  return {.place = facts.places[place],
+          .kind = access.kind,
+          .space = space != abi::Space::Unknown ? space : access.space,
+          .sizeBytes = access.constantSize().value_or(0),
+          .alignment = access.alignment.value(),
+          .what = access.what};
+}
+
+bool isPlainlyInside(const Access& access) {
+  const std::optional<uint64_t> sizeBytes = access.constantSize();
+  if (!sizeBytes || !access.address()->getType()->isPointerTy()) return false;
+  const DataLayout& layout = access.instruction->getDataLayout();
+  APInt offset(layout.getIndexTypeSizeInBits(access.address()->getType()), access.offsetBytes,
+               /*isSigned=*/true);
+  const std::optional<Root> variable = variableAt(
+      *access.address()->stripAndAccumulateConstantOffsets(layout, offset, true), layout);
+  return variable && variable->kind == kVariable && offset.ult(variable->sizeBytes) &&
+         *sizeBytes <= variable->sizeBytes - offset.getZExtValue() &&
+         commonAlignment(variable->alignment, offset.getZExtValue()) >= access.alignment &&
+         (access.isRead() || variable->space != abi::Space::Constant);
+}
+
+CheckCollector::CheckCollector(const CheckedFunction& checked, const SourceMarks& marks,
+                               SiteTable& sites)
+    : checked_(checked),
+      marks_(marks),
+      sites_(sites),
+      origins_(checked.function, checked.roots),
+      bounds_(checked, origins_, sites) {}
+
+bool CheckCollector::needsCheck(const Access& access, const AccessFacts& facts,
+                                const Origin& origin) {
+  const Proved enough = checked_.variant == Variant::Lean ? Proved::AtLaunch : Proved::Always;
+  if (checked_.isWhollyProved || facts.isExempt || facts.provedOf(access) >= enough) return false;
+  // With no bounds to speak of, only the alignment is left to test.
+  return !origin.isOnly(kUnbounded | kUndefined) || access.alignment > 1;
+}
+
+Value* CheckCollector::siteOf(const Check& check, const AccessFacts& facts) {
+  const std::optional<PlaceChoice> choice = SourceMarks::choiceOf(*check.access.instruction, facts);
+  const auto numberOf = [&](unsigned place) -> Value* {
+    Site site = describeSite(check.access, facts, check.origin.space, place);
+    if (check.variableAddress != nullptr) site.variable = bounds_.variableNumber(check.origin.root);
+    for (const Place& other : drop_begin(facts.places)) {
+      if (!choice && !other.empty()) site.others.push_back(other.front());
+    }
+    return ConstantInt::get(Type::getInt32Ty(checked_.function.getContext()), sites_.addSite(site));
+  };
+  if (!choice) return numberOf(0);
+  return followDecider(*choice->decider, to_vector(map_range(choice->placeOfArm, numberOf)));
+}
+
+void CheckCollector::noteUseOfRoot(const Check& check) {
+  if (check.origin.root == nullptr || check.origin.kinds != kKernelParameter) return;
+  abi::RootInfo& root =
+      (*checked_.roots)[origins_.rootOf(check.origin.root, check.access.space).parameterIndex];
+  root.flags |= check.access.isRead() ? abi::kRootRead : abi::kRootWritten;
+  if (const auto* site = dyn_cast<ConstantInt>(check.site)) {
+    root.firstSite = std::min<uint32_t>(root.firstSite, site->getZExtValue());
+  }
+}
+
+Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
+                                const Origin& origin) {
+  Check check{.access = access,
+              .origin = origin,
+              .bounds = bounds_.boundsOf(access.address(), access.space),
+              .context = bounds_.context(),
+              .caller = bounds_.caller()};
+  const bool isLean = checked_.variant == Variant::Lean;
+  check.isFinal = isLean &&
+                  origin.isOnly(kOwnBounds | kKernelParameter | kUnbounded | kUndefined) &&
+                  (access.flags & abi::kEnclosingWord) == 0;
+  if (origin.root != nullptr) {
+    const Root root = origins_.rootOf(origin.root, access.space);
+    check.rootAlignment = root.alignment;
+    if ((root.kind & kOwnBounds) != 0) {
+      check.variableAddress = bounds_.variableAddress(origin.root);
+      if (root.kind == kVariable) check.bounds.base = check.variableAddress;
+    } else if (root.kind == kKernelParameter && isLean &&
+               origin.offsetAlignment >= access.alignment) {
+      uint16_t& assumed = (*checked_.roots)[root.parameterIndex].leanAlignment;
+      assumed = std::max<uint16_t>(assumed, access.alignment.value());
+      check.rootAlignment = access.alignment;
+    }
+  }
+  check.site = siteOf(check, facts);
+  noteUseOfRoot(check);
+  return check;
+}
+
+std::vector<Check> CheckCollector::collect(
+    BasicBlock& block, function_ref<bool(const Access&, const Origin&)> isWanted) {
+  std::vector<Check> checks;
+  for (const Access& access : accessesOf(block)) {
+    if (isPlainlyInside(access)) continue;
+    const AccessFacts facts = marks_.factsOf(*access.instruction);
+    const Origin origin = origins_.originOf(access.address(), access.space);
+    if (needsCheck(access, facts, origin) && isWanted(access, origin)) {
+      checks.push_back(makeCheck(access, facts, origin));
+    }
+  }
+  return checks;
+}
+
+}  // namespace cudamem::pass

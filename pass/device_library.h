@@ -1,0 +1,27 @@
+// Links the device library into a module, and calls it.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <cstdint>
+
+namespace cudamem::pass {
+
+// See runtime/device/library.cu for what each does.
+enum class LibraryFunction : uint8_t { Directory, Lookup, Check, Judge };
+
+// Adds the library's functions, privately, and the image's state symbol.
+void linkDeviceLibrary(llvm::Module& module, uint64_t moduleId);
+
+llvm::CallInst* callLibrary(llvm::IRBuilderBase& builder, LibraryFunction which,
+                            llvm::ArrayRef<llvm::Value*> arguments);
+bool isLibraryCall(const llvm::CallBase& call);
+bool isCallTo(const llvm::Value& value, LibraryFunction which);
+
+enum class HotFunctions : uint8_t { Inline, Call };
+
+// Removes what is not called.
+void finishDeviceLibrary(llvm::Module& module, HotFunctions hot);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,100 @@
+#include "device_module.h"
+
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/StructuralHash.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Support/xxhash.h>
+
+#include "device_library.h"
+#include "function_checks.h"
+#include "helper_versions.h"
+#include "image_writer.h"
+#include "kernel_variants.h"
+#include "settings.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+constexpr unsigned kModuleIdBits = 64 - abi::kHandleIndexBits;
+
+// The same for the same input, so that builds can be reproduced.
+uint64_t moduleIdOf(const Module& module) {
+  SmallVector<stable_hash> parts{xxh3_64bits(module.getSourceFileName()),
+                                 StructuralHash(module, /*DetailedHash=*/true)};
+  for (const DICompileUnit* unit : module.debug_compile_units()) {
+    parts.push_back(xxh3_64bits(unit->getDirectory()));
+  }
+  for (const Function& function : module) {
+    parts.push_back(xxh3_64bits(function.getName()));
+    parts.push_back(xxh3_64bits(function.getFnAttribute("target-cpu").getValueAsString()));
+    for (const Instruction& instruction : instructions(function)) {
+      if (const DebugLoc& location = instruction.getDebugLoc()) parts.push_back(location.getLine());
+    }
+  }
+  return std::max<uint64_t>(stable_hash_combine(parts) >> (64 - kModuleIdBits), 1);
+}
+
+SmallVector<Function*> definitions(Module& module) {
+  return to_vector(make_pointer_range(make_filter_range(
+      module, [](const Function& function) { return !function.isDeclaration(); })));
+}
+
+}  // namespace
+
+bool isUncheckedDeviceModule(const Module& module) {
+  return module.getTargetTriple().isNVPTX() && module.getNamedGlobal(abi::kStateSymbol) == nullptr;
+}
+
+void DeviceModule::begin(Module& module) {
+  marks_.noteFunctions(module);
+  for (Function& function : module) marks_.refresh(function);
+}
+
+void DeviceModule::follow(Function& function) { marks_.refresh(function); }
+
+void DeviceModule::prove(Module& module) {
+  for (Function* function : definitions(module)) {
+    marks_.refresh(*function);
+    const bool isDead = isWholeProgram() && !isKernel(*function) && function->use_empty();
+    if (!proofsAreOn() || isDead || isExempt(*function)) continue;
+    KernelPlan plan = proveAccesses(*function, marks_);
+    if (isKernel(*function)) plans_[function->getName()] = std::move(plan);
+  }
+}
+
+void DeviceModule::check(Module& module, Effort effort) {
+  const SmallVector<Function*> functions = definitions(module);
+  if (functions.empty() && dataOf(module).empty()) return;
+  SiteTable sites(moduleIdOf(module));
+  const std::vector<GlobalVariable*> data = dataOf(module);
+  for (Function* function : functions) marks_.settle(*function);
+
+  HelperVersions helpers(module);
+  std::vector<KernelVariants> kernels;
+  for (Function* function : functions) {
+    if (!isKernel(*function)) continue;
+    kernels.emplace_back(*function, std::move(plans_[function->getName()]), helpers, sites, effort);
+  }
+  const std::vector<CheckedFunction> others = helpers.finish();
+
+  linkDeviceLibrary(module, sites.moduleId());
+  for (const CheckedFunction& function : others) checkFunction(function, marks_, sites, effort);
+  for (KernelVariants& kernel : kernels) kernel.check(marks_);
+  for (KernelVariants& kernel : kernels) {
+    Function& own = kernel.ownName();
+    if (kernel.plain() != nullptr && !own.hasFnAttribute("nvvm.maxntid") && isWholeProgram()) {
+      own.addFnAttr("nvvm.maxntid", "1024");
+    }
+  }
+  finishDeviceLibrary(module,
+                      effort == Effort::Optimised ? HotFunctions::Inline : HotFunctions::Call);
+  writeModuleInfo(module, helpers.callsOtherModules() ? abi::kCallsOtherModules : 0U, data, sites);
+  for (Function& function : module) SourceMarks::strip(function);
+  if (verifyModule(module, &errs())) {
+    reportFatalInternalError("cudamem: the checked code is malformed; this is our fault");
+  }
+}
+
+}  // namespace cudamem::pass

@@ -1,0 +1,20 @@
+// Checks one function.
+#pragma once
+
+#include "bounds.h"
+#include "guards.h"
+#include "sites.h"
+#include "source_marks.h"
+
+namespace cudamem::pass {
+
+struct CheckedSummary {
+  bool checksAnything = false;  // Itself, or through a call.
+  bool readsTable = false;      // Even when every root comes with bounds.
+};
+
+// Its calls must already go to checked versions.
+CheckedSummary checkFunction(const CheckedFunction& checked, const SourceMarks& marks,
+                             SiteTable& sites, Effort effort);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,22 @@
+// Puts the checks into a block, in the cheapest of three shapes.
+//
+// A region tests all the accesses whose addresses are known at its start, and then runs untouched,
+// or else as a copy that asks about each access. A predicated access, such as a gather, is sent to
+// a harmless address if its test fails, and is recorded after the accesses that follow it: a branch
+// between loads keeps them from overlapping. Anything else is guarded by a branch of its own.
+#pragma once
+
+#include <vector>
+
+#include "check.h"
+
+namespace cudamem::pass {
+
+enum class Effort : uint8_t { Unoptimised, Optimised };
+
+// Splits the block and gives its values new users. So that the checks of other blocks stay good,
+// blocks must be taken after those that they dominate.
+void emitChecks(llvm::BasicBlock& block, const std::vector<Check>& checks,
+                const PointerOrigins& origins, Effort effort);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,354 @@
+#include "range_tests.h"
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Operator.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Support/KnownBits.h>
+
+#include <algorithm>
+
+#include "abi/checks.h"
+#include "device_library.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+
+namespace cudamem::pass {
+namespace {
+
+constexpr unsigned kMaxSteps = 16;
+// Constants beyond these stay out of groups, so that the compiler's own sums cannot overflow.
+constexpr unsigned kMaxBumpBits = 24;
+constexpr unsigned kMaxConstantBits = 32;
+
+AddressForm formOf(const Access& access) {
+  const DataLayout& layout = access.instruction->getDataLayout();
+  AddressForm form{.base = access.address()};
+  auto constant = static_cast<uint64_t>(access.offsetBytes);
+  const APInt* added = nullptr;
+  for (unsigned step = 0; step < kMaxSteps; ++step) {
+    Value* inner = nullptr;
+    if (auto* cast = dyn_cast<AddrSpaceCastOperator>(form.base)) {
+      form.base = cast->getPointerOperand();
+      continue;
+    }
+    if (match(form.base, m_AddLike(m_Value(inner), m_APInt(added)))) {
+      constant += added->getSExtValue();
+      form.base = inner;
+      continue;
+    }
+    auto* element = dyn_cast<GEPOperator>(form.base);
+    if (element == nullptr || isa<ConstantPointerNull>(element->getPointerOperand())) break;
+    const unsigned width = layout.getIndexTypeSizeInBits(element->getType());
+    SmallMapVector<Value*, APInt, 4> terms;
+    APInt offset(width, 0);
+    if (!element->collectOffset(layout, width, terms, offset)) break;
+    constant += offset.getSExtValue();
+    for (const auto& [index, scale] : reverse(terms)) {
+      const bool isExtended = match(index, m_ZExtOrSExt(m_Value(inner)));
+      form.terms.push_back(
+          {isExtended ? inner : index, scale.getSExtValue(), isa<ZExtInst>(index)});
+    }
+    form.base = element->getPointerOperand();
+  }
+  form.constant = static_cast<int64_t>(constant);
+  if (form.terms.empty()) return form;
+  form.stem = form.terms[0].index;
+  if (Value* stem = nullptr; match(form.stem, m_AddLike(m_Value(stem), m_APInt(added))) &&
+                             added->isSignedIntN(kMaxBumpBits) &&
+                             added->getBitWidth() > kMaxBumpBits) {
+    form.stem = stem;
+    form.bump = added->getSExtValue();
+  }
+  return form;
+}
+
+bool isSmall(const AddressForm& form) {
+  return isIntN(kMaxConstantBits, form.constant) &&
+         (form.terms.empty() || isIntN(kMaxConstantBits, form.terms[0].scale));
+}
+
+int64_t positionIn(const AddressForm& form) {
+  if (!isSmall(form)) return 0;
+  return form.constant + (form.terms.empty() ? 0 : form.bump * form.terms[0].scale);
+}
+
+// The distance from a variable to a pointer or integer that was computed from it, taken in the
+// variable's own space so that no generic address is needed.
+Value* distanceFromVariable(Builder& builder, Value* base, Value* variable) {
+  Type* longWord = builder.getInt64Ty();
+  if (base == variable) return builder.getInt64(0);
+  if (base->getType()->isIntegerTy()) {
+    return builder.CreateSExt(
+        builder.CreateSub(base, builder.CreatePtrToInt(variable, base->getType())), longWord);
+  }
+  return builder.CreateSub(
+      builder.CreatePtrToInt(builder.CreateAddrSpaceCast(base, variable->getType()), longWord),
+      builder.CreatePtrToInt(variable, longWord));
+}
+
+Value* emitAddress(Builder& builder, const Check& check) {
+  const Access& access = check.access;
+  return builder.CreateAdd(genericAddress(builder, access.address(), access.space),
+                           builder.getInt64(access.offsetBytes));
+}
+
+// An integer that holds a shared variable's generic address is no offset into the shared space.
+bool countsFromVariable(const Check& check) {
+  if (check.variableAddress == nullptr) return false;
+  return check.access.address()->getType()->isPointerTy() ||
+         (check.access.space == abi::Space::Shared && check.origin.space == abi::Space::Shared);
+}
+
+// The access's address plus `deltaBytes`, less the base of its bounds.
+Value* emitOffset(Builder& builder, const Check& check, const AddressForm& form,
+                  int64_t deltaBytes) {
+  Value* constant = builder.getInt64(static_cast<uint64_t>(form.constant) + deltaBytes);
+  Value* offset = nullptr;
+  if (countsFromVariable(check)) {
+    Value* base = form.base;
+    if (base->getType()->isIntegerTy() && check.access.address()->getType()->isPointerTy()) {
+      base = builder.CreateIntToPtr(base, check.access.address()->getType());
+    }
+    offset = distanceFromVariable(builder, base, check.origin.root);
+  } else if (form.base == check.origin.root && form.terms.size() <= 1) {
+    offset = builder.CreateSub(genericAddress(builder, form.base, check.access.space),
+                               check.bounds.base);
+  } else {
+    return builder.CreateSub(emitAddress(builder, check),
+                             builder.CreateSub(check.bounds.base, builder.getInt64(deltaBytes)));
+  }
+  offset = builder.CreateAdd(offset, constant);
+  for (const AddressForm::Term& term : reverse(form.terms)) {
+    Value* index = builder.CreateIntCast(term.index, builder.getInt64Ty(), !term.isUnsigned);
+    offset = builder.CreateAdd(builder.CreateMul(index, builder.getInt64(term.scale)), offset);
+  }
+  return offset;
+}
+
+// A value whose low bits are those of the address of `aligned`, which is `deltaBytes` after that of
+// `anchor`; null if they are known to be zero.
+Value* emitAlignmentBits(Builder& builder, const Check& aligned, const Check& anchor,
+                         const AddressForm& form, int64_t deltaBytes) {
+  const Align alignment = aligned.access.alignment;
+  const bool isRootAligned = aligned.rootAlignment >= alignment;
+  if (commonAlignment(aligned.origin.offsetAlignment, aligned.access.offsetBytes) >= alignment) {
+    if (isRootAligned) return nullptr;
+    if (anchor.variableAddress != nullptr) return anchor.variableAddress;
+    if (anchor.origin.root != nullptr) {
+      return genericAddress(builder, anchor.origin.root, anchor.access.space);
+    }
+  }
+  if (countsFromVariable(anchor)) {
+    Value* offset = emitOffset(builder, anchor, form, deltaBytes);
+    return isRootAligned ? offset : builder.CreateAdd(offset, anchor.variableAddress);
+  }
+  Value* address = anchor.access.address();
+  if (address->getType()->isIntegerTy()) {
+    return builder.CreateAdd(
+        address,
+        ConstantInt::getSigned(address->getType(), anchor.access.offsetBytes + deltaBytes));
+  }
+  return builder.CreateAdd(emitAddress(builder, anchor), builder.getInt64(deltaBytes));
+}
+
+Value* emitIsAligned(Builder& builder, Value* bits, Align alignment) {
+  if (bits == nullptr) return builder.getTrue();
+  return builder.CreateIsNull(
+      builder.CreateAnd(builder.CreateTrunc(bits, builder.getInt32Ty()), alignment.value() - 1));
+}
+
+bool isUnbounded(const Check& check) { return check.origin.isOnly(kUnbounded | kUndefined); }
+
+// From the first byte of the first row to the last byte of the last.
+Value* emitExtent(Builder& builder, const Access& access) {
+  Value* extent = builder.CreateZExtOrTrunc(access.sizeBytes, builder.getInt64Ty());
+  if (access.rows == 1) return extent;
+  Value* stride = builder.CreateZExt(access.rowStride, builder.getInt64Ty());
+  const uint64_t scale = uint64_t{access.rows - 1} * access.strideUnitBytes;
+  return builder.CreateAdd(builder.CreateMul(stride, builder.getInt64(scale)), extent);
+}
+
+Value* emitHappens(Builder& builder, const Access& access) {
+  Value* happens = builder.getTrue();
+  if (access.condition) {
+    happens = builder.CreateICmp(static_cast<CmpInst::Predicate>(access.condition->predicate),
+                                 access.condition->left, access.condition->right);
+  }
+  if (access.lanes == kWarpLanes) return happens;
+  Value* lane = builder.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_laneid, {});
+  return builder.CreateAnd(builder.CreateICmpULT(lane, builder.getInt32(access.lanes)), happens);
+}
+
+}  // namespace
+
+BuilderAt::BuilderAt(Instruction* point)
+    : Builder(point->getContext(), InstSimplifyFolder(point->getDataLayout())) {
+  SetInsertPoint(point);
+}
+
+RangeGroup::RangeGroup(const Check& first)
+    : members_{&first},
+      anchor_(&first),
+      form_(formOf(first.access)),
+      firstPosition_(positionIn(form_)),
+      begin_(firstPosition_),
+      end_(begin_ + static_cast<int64_t>(*first.access.constantSize())),
+      maxBump_(form_.bump),
+      mostAligned_(&first),
+      mostAlignedPosition_(firstPosition_) {}
+
+std::optional<int64_t> RangeGroup::positionOf(const Check& check, const AddressForm& form) const {
+  const auto sameTerms = [&] {
+    return form.terms.empty() || (form.terms[0].scale == form_.terms[0].scale &&
+                                  form.terms[0].isUnsigned == form_.terms[0].isUnsigned &&
+                                  equal(drop_begin(form.terms), drop_begin(form_.terms)));
+  };
+  if (form.base != form_.base || form.stem != form_.stem || !sameTerms() || !isSmall(form) ||
+      !isSmall(form_) || check.bounds.size != anchor_->bounds.size ||
+      check.origin.root != anchor_->origin.root) {
+    return std::nullopt;
+  }
+  const int64_t position = positionIn(form);
+  const Align common = std::min(check.access.alignment, mostAligned_->access.alignment);
+  if (!isAligned(common, position - mostAlignedPosition_)) return std::nullopt;
+  return position;
+}
+
+std::optional<int64_t> RangeGroup::distanceTo(const Check& check) const {
+  const std::optional<int64_t> position = positionOf(check, formOf(check.access));
+  return position ? std::optional(*position - firstPosition_) : std::nullopt;
+}
+
+bool RangeGroup::tryAdd(const Check& check) {
+  AddressForm form = formOf(check.access);
+  const std::optional<int64_t> position = positionOf(check, form);
+  if (!position) return false;
+  members_.push_back(&check);
+  begin_ = std::min(begin_, *position);
+  end_ = std::max(end_, *position + static_cast<int64_t>(*check.access.constantSize()));
+  maxBump_ = std::max(maxBump_, form.bump);
+  if (check.access.alignment > mostAligned_->access.alignment) {
+    mostAligned_ = &check;
+    mostAlignedPosition_ = *position;
+  }
+  if (form.bump < form_.bump) {
+    anchor_ = &check;
+    form_ = std::move(form);
+  }
+  return true;
+}
+
+RangeGroup::Operands RangeGroup::emitOperands(Builder& builder) const {
+  const int64_t position = positionIn(form_);
+  const bool mayWrap =
+      maxBump_ != form_.bump && form_.terms[0].index->getType()->getIntegerBitWidth() < 64;
+  return {.offset = emitOffset(builder, *anchor_, form_, begin_ - position),
+          .index = mayWrap ? form_.terms[0].index : nullptr,
+          .alignmentBits = emitAlignmentBits(builder, *mostAligned_, *anchor_, form_,
+                                             mostAlignedPosition_ - position)};
+}
+
+Value* RangeGroup::emitTest(Builder& builder, const Operands& operands) const {
+  Value* holds = emitIsAligned(builder, operands.alignmentBits, mostAligned_->access.alignment);
+  if (isUnbounded(*anchor_)) return holds;
+  Value* limit = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, anchor_->bounds.size,
+                                               builder.getInt64(end_ - begin_ - 1));
+  holds = builder.CreateAnd(builder.CreateICmpULT(operands.offset, limit), holds);
+  if (operands.index == nullptr) return holds;
+  // Below the signed maximum, both extensions are linear.
+  const APInt highest = APInt::getSignedMaxValue(operands.index->getType()->getIntegerBitWidth()) -
+                        (maxBump_ - form_.bump);
+  return builder.CreateAnd(
+      builder.CreateICmp(form_.terms[0].isUnsigned ? CmpInst::ICMP_ULE : CmpInst::ICMP_SLE,
+                         operands.index, builder.getInt(highest)),
+      holds);
+}
+
+// With one index into a variable of known size, the test is a comparison in the index's width.
+Value* RangeGroup::emitIndexTest(Builder& builder) const {
+  const auto* size = dyn_cast<ConstantInt>(anchor_->bounds.size);
+  if (size == nullptr || anchor_->variableAddress == nullptr || !isSmall(form_) ||
+      form_.base != anchor_->origin.root || form_.terms.size() != 1 || form_.terms[0].scale <= 0) {
+    return nullptr;
+  }
+  const AddressForm::Term& term = form_.terms[0];
+  const unsigned width = term.index->getType()->getIntegerBitWidth();
+  const int64_t shift = form_.bump * term.scale;
+  const int64_t first = divideCeilSigned(shift - begin_, term.scale);
+  const int64_t last = divideFloorSigned(size->getSExtValue() - (end_ - shift), term.scale);
+  if (width <= kMaxBumpBits || first > last || (term.isUnsigned && first < 0) ||
+      !isIntN(width, first) || !isIntN(width, last + maxBump_ - form_.bump)) {
+    return nullptr;
+  }
+  Type* type = term.index->getType();
+  return builder.CreateICmpULE(builder.CreateSub(term.index, ConstantInt::getSigned(type, first)),
+                               ConstantInt::get(type, last - first));
+}
+
+Value* RangeGroup::emitTest(Builder& builder) const {
+  const Operands operands = emitOperands(builder);
+  Value* inside = emitIndexTest(builder);
+  if (inside == nullptr) return emitTest(builder, operands);
+  return builder.CreateAnd(
+      inside, emitIsAligned(builder, operands.alignmentBits, mostAligned_->access.alignment));
+}
+
+bool addToGroups(SmallVectorImpl<RangeGroup>& groups, const Check& check, size_t most) {
+  if (any_of(groups, [&](RangeGroup& group) { return group.tryAdd(check); })) return true;
+  if (groups.size() >= most) return false;
+  groups.emplace_back(check);
+  return true;
+}
+
+Value* emitTest(Builder& builder, const Check& check) {
+  const Access& access = check.access;
+  Value* holds = nullptr;
+  if (access.constantSize().value_or(~uint64_t{0}) <= abi::AccessTraits::kMaxSizeBytes) {
+    holds = RangeGroup(check).emitTest(builder);
+  } else {
+    const AddressForm form = formOf(access);
+    Value* offset = emitOffset(builder, check, form, 0);
+    Value* extent = emitExtent(builder, access);
+    Value* inside = builder.CreateAnd(
+        builder.CreateICmpULT(offset, check.bounds.size),
+        builder.CreateICmpULE(extent, builder.CreateSub(check.bounds.size, offset)));
+    Value* aligned =
+        emitIsAligned(builder, emitAlignmentBits(builder, check, check, form, 0), access.alignment);
+    holds = builder.CreateOr(builder.CreateAnd(inside, aligned), builder.CreateIsNull(extent));
+  }
+  return builder.CreateOr(holds, builder.CreateNot(emitHappens(builder, access)));
+}
+
+Value* emitSlowCall(Builder& builder, const Check& check) {
+  const Access& access = check.access;
+  const bool isVariable = check.variableAddress != nullptr;
+  Value* address =
+      countsFromVariable(check)
+          ? builder.CreateAdd(check.variableAddress, emitOffset(builder, check, formOf(access), 0))
+          : emitAddress(builder, check);
+  Value* extent = builder.CreateSelect(emitHappens(builder, access), emitExtent(builder, access),
+                                       builder.getInt64(0));
+  const auto traitsOf = [&](uint32_t sizeBytes) {
+    return abi::AccessTraits(access.kind, Log2(access.alignment), access.flags, sizeBytes).bits();
+  };
+  Value* traits = builder.getInt32(traitsOf(0));
+  Value* variable = isVariable ? builder.getInt64(0) : check.bounds.variable;
+
+  const KnownBits known = computeKnownBits(extent, access.instruction->getDataLayout());
+  if (!check.isFinal || known.getMaxValue().ugt(abi::AccessTraits::kMaxSizeBytes)) {
+    return callLibrary(builder, LibraryFunction::Judge,
+                       {check.site, traits, variable, check.context, check.caller, address, extent,
+                        check.bounds.base, check.bounds.size});
+  }
+  Value* sizeBits = builder.CreateMul(builder.CreateTrunc(extent, builder.getInt32Ty()),
+                                      builder.getInt32(traitsOf(1) - traitsOf(0)));
+  Value* variableIndex = builder.CreateAnd(builder.CreateTrunc(variable, builder.getInt32Ty()),
+                                           abi::indexOf(~abi::Handle{0}));
+  return callLibrary(builder, LibraryFunction::Check,
+                     {check.site, builder.CreateOr(sizeBits, traits), variableIndex, check.context,
+                      address, check.bounds.base, check.bounds.size});
+}
+
+}  // namespace cudamem::pass

@@ -1,0 +1,90 @@
+// Emits the inline tests. One test covers all accesses whose addresses differ by constants.
+//
+// A test that holds proves its accesses good. None leans on nsw or inbounds, and none can wrap.
+#pragma once
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/Analysis/InstSimplifyFolder.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "check.h"
+
+namespace cudamem::pass {
+
+using Builder = llvm::IRBuilder<llvm::InstSimplifyFolder>;
+
+// Inserts before `point`, with its source location.
+class BuilderAt : public Builder {
+ public:
+  explicit BuilderAt(llvm::Instruction* point);
+};
+
+// An address as base + the sum of index * scale + constant.
+struct AddressForm {
+  struct Term {
+    llvm::Value* index;  // Without its extension to 64 bits.
+    int64_t scale;
+    bool isUnsigned;
+    bool operator==(const Term&) const = default;
+  };
+  llvm::Value* base = nullptr;
+  llvm::SmallVector<Term, 2> terms;
+  int64_t constant = 0;
+  // The first term's index is `stem` + `bump`, in the index's own width.
+  llvm::Value* stem = nullptr;
+  int64_t bump = 0;
+};
+
+// Simple accesses whose addresses differ by constants, provided that one index does not wrap.
+class RangeGroup {
+ public:
+  explicit RangeGroup(const Check& first);
+
+  // The distance from the first member's address, if the check can join.
+  [[nodiscard]] std::optional<int64_t> distanceTo(const Check& check) const;
+  bool tryAdd(const Check& check);
+
+  // The member whose operands the test reads.
+  [[nodiscard]] const Check& anchor() const { return *anchor_; }
+
+  [[nodiscard]] llvm::ArrayRef<const Check*> members() const { return members_; }
+
+  // What the test is computed from, each of which may change from one iteration to the next.
+  struct Operands {
+    llvm::Value* offset;         // Of the lowest byte from the base of the bounds.
+    llvm::Value* index;          // Null unless members differ in a narrow index.
+    llvm::Value* alignmentBits;  // Null if the alignment is known.
+  };
+  Operands emitOperands(Builder& builder) const;
+  llvm::Value* emitTest(Builder& builder, const Operands& operands) const;
+  llvm::Value* emitTest(Builder& builder) const;
+
+ private:
+  [[nodiscard]] std::optional<int64_t> positionOf(const Check& check,
+                                                  const AddressForm& form) const;
+  llvm::Value* emitIndexTest(Builder& builder) const;
+
+  llvm::SmallVector<const Check*, 4> members_;
+  const Check* anchor_;
+  AddressForm form_;  // The anchor's, whose bump is the least.
+  int64_t firstPosition_;
+  int64_t begin_;
+  int64_t end_;
+  int64_t maxBump_;
+  const Check* mostAligned_;
+  int64_t mostAlignedPosition_;
+};
+
+// Adds the check to the first group that takes it, or starts one if there are fewer than `most`.
+bool addToGroups(llvm::SmallVectorImpl<RangeGroup>& groups, const Check& check, size_t most);
+
+// For one access of any shape.
+llvm::Value* emitTest(Builder& builder, const Check& check);
+
+// Calls the device library, which records a fault. The result says whether to perform the access.
+llvm::Value* emitSlowCall(Builder& builder, const Check& check);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,21 @@
+// What the driver, or a developer, tells the plugin through the environment.
+#pragma once
+
+#include <llvm/ADT/StringRef.h>
+
+#include <cstdlib>
+
+namespace cudamem::pass {
+
+inline llvm::StringRef setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// No other file's device code can call this one's.
+inline bool isWholeProgram() { return setting("CUDAMEM_WHOLE_PROGRAM") == "1"; }
+
+// Turned off, every access is tested where it happens: for finding a fault in a proof.
+inline bool proofsAreOn() { return setting("CUDAMEM_PROOFS") != "0"; }
+
+}  // namespace cudamem::pass

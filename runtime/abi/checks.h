@@ -1,0 +1,40 @@
+// How the pass describes an access to the device library.
+#pragma once
+
+#include <cstdint>
+
+#include "abi/records.h"
+
+namespace cudamem::abi {
+
+enum AccessFlag : uint8_t {
+  // A 32-bit word that stands in for a byte or a half: it need only overlap its buffer.
+  kEnclosingWord = 1 << 0,
+  // May take in padding, so it reads uninitialised memory only if none of it was written.
+  kAggregate = 1 << 1,
+  // May read what nothing wrote: a library's speculative load, or a piece of a struct copy.
+  kMayBeUnwritten = 1 << 2,
+};
+
+// One constant operand, since every register that a cold call needs is taken from the hot path.
+class AccessTraits {
+ public:
+  static constexpr uint32_t kMaxSizeBytes = (1U << 20) - 1;
+
+  constexpr explicit AccessTraits(uint32_t bits) : bits_(bits) {}
+  constexpr AccessTraits(AccessKind kind, unsigned alignmentLog2, uint8_t flags, uint32_t sizeBytes)
+      : bits_(static_cast<uint32_t>(kind) | alignmentLog2 << 2 | uint32_t{flags} << 6 |
+              sizeBytes << 12) {}
+
+  [[nodiscard]] constexpr uint32_t bits() const { return bits_; }
+  [[nodiscard]] constexpr AccessKind kind() const { return static_cast<AccessKind>(bits_ & 3); }
+  [[nodiscard]] constexpr uint32_t alignment() const { return 1U << (bits_ >> 2 & 15); }
+  [[nodiscard]] constexpr bool has(AccessFlag flag) const { return (bits_ >> 6 & flag) != 0; }
+  // Zero where the size is passed apart, or the access does not happen.
+  [[nodiscard]] constexpr uint32_t sizeBytes() const { return bits_ >> 12; }
+
+ private:
+  uint32_t bits_;
+};
+
+}  // namespace cudamem::abi

@@ -1,0 +1,200 @@
+// Stores a violation: the first of its kind in the ring, and its repeats as a count.
+#pragma once
+
+#include <cstdint>
+
+#include "abi/records.h"
+#include "device/hardware.h"
+
+namespace cudamem::device {
+
+struct Violation {
+  abi::Fault fault = abi::Fault::OutOfBounds;
+  abi::Handle site = 0;
+  abi::Handle caller = 0;
+  abi::Handle variable = 0;
+  abi::Context context = 0;
+  uint64_t address = 0;
+  uint64_t sizeBytes = 0;
+  abi::Bounds bounds{0, 0};
+  uint64_t heapBlock = 0;  // The address of a heap block's two site handles.
+};
+
+inline constexpr uint32_t kMaxProbes = 128;
+inline constexpr uint32_t kBeingWritten = ~uint32_t{0};
+// A site that has faulted this often, for this long, in one launch is in an endless loop or a
+// storm.
+inline constexpr int64_t kStopAfterFaults = 4096;
+inline constexpr int64_t kStopAfterNs = 1'000'000'000;
+
+inline uint64_t mix(uint64_t seed, uint64_t value) {
+  const uint64_t product = (seed ^ value) * 0x9e3779b97f4a7c15;
+  return product ^ product >> 29;
+}
+
+inline bool isSuppressed(const abi::State& state, const Violation& violation) {
+#pragma unroll 1
+  for (unsigned part = 0; part < 3 && state.suppressionCount != 0; ++part) {
+    const uint64_t key = part == 0   ? violation.site
+                         : part == 1 ? violation.caller
+                                     : abi::kernelOf(violation.context);
+    for (uint32_t begin = 0, end = state.suppressionCount; begin < end;) {
+      const uint32_t middle = (begin + end) / 2;
+      const auto& entry = (&global<const abi::Suppression>(state.suppressions))[middle];
+      if (entry.key == key &&
+          (entry.faultMask >> static_cast<unsigned>(violation.fault) & 1) != 0) {
+        return true;
+      }
+      if (entry.key < key) {
+        begin = middle + 1;
+      } else {
+        end = middle;
+      }
+    }
+  }
+  return false;
+}
+
+inline abi::Slot& slotAt(const abi::State& state, uint32_t index) {
+  return (&global<abi::Slot>(state.slots))[index];
+}
+
+inline abi::Record& recordAt(const abi::State& state, uint32_t position) {
+  return (&global<abi::Record>(state.ring))[position & (state.ringRecords - 1)];
+}
+
+// Returns slotCount if there is no room.
+inline uint32_t claimSlot(const abi::State& state, const Violation& violation) {
+  // One site may reach both valid unknown memory and none at all: keep a suspect for each region.
+  const uint64_t region = violation.fault == abi::Fault::Suspect ? violation.address >> 30 << 8 : 0;
+  uint64_t key = mix(mix(0, violation.site), violation.caller);
+  key = mix(mix(key, abi::kernelOf(violation.context)),
+            region | static_cast<uint8_t>(violation.fault)) |
+        1;
+#pragma unroll 1
+  for (uint32_t probe = 0; probe < kMaxProbes; ++probe) {
+    const uint32_t index = (static_cast<uint32_t>(key >> 32) + probe) & (state.slotCount - 1);
+    uint64_t owner = readFresh(slotAt(state, index).key);
+    if (owner == 0) owner = compareAndSwap<uint64_t>(slotAt(state, index).key, 0, key);
+    if (owner == 0 || owner == key) return index;
+  }
+  return state.slotCount;
+}
+
+inline void countLost(abi::State& state) {
+  if (fetchAdd<uint64_t>(state.lost, 1) == 0) {
+    writeThrough(global<abi::RingControl>(state.ringControl).lost, 1U);
+  }
+}
+
+// Returns the record's position plus one, or zero if the ring is full.
+inline uint32_t publish(abi::State& state, const Violation& violation, uint32_t slotIndex) {
+  uint32_t position = readFresh(state.produced);
+  while (true) {
+    const uint32_t consumed = readFresh(global<abi::RingControl>(state.ringControl).consumed);
+    if (static_cast<int32_t>(position - consumed) >= static_cast<int32_t>(state.ringRecords)) {
+      return 0;
+    }
+    const uint32_t seen = compareAndSwap(state.produced, position, position + 1);
+    if (seen == position) break;
+    position = seen;
+  }
+
+  abi::Record& record = recordAt(state, position);
+  record.site = violation.site;
+  record.caller = violation.caller;
+  record.variable = violation.variable;
+  const bool onHeap = violation.heapBlock != 0;
+  record.allocated = onHeap ? loadFresh<abi::Handle>(violation.heapBlock) : 0;
+  record.freed = onHeap ? loadFresh<abi::Handle>(violation.heapBlock + sizeof(abi::Handle)) : 0;
+  record.context = violation.context;
+  record.address = violation.address;
+  record.sizeBytes = violation.sizeBytes;
+  record.bounds.base = violation.bounds.base;
+  record.bounds.size = violation.bounds.size;
+  record.countFloor = 1;
+  record.slot = slotIndex;
+  record.fault = violation.fault;
+  const uint64_t root = violation.bounds.base & abi::kAddressMask;
+  const uint64_t place = root != 0 ? root : violation.address;
+  record.space = isShared(place)  ? abi::Space::Shared
+                 : isLocal(place) ? abi::Space::Local
+                                  : abi::Space::Unknown;
+  describeThread(record);
+  fenceSystem();
+  writeThrough(record.ready, position + 1);
+  fenceSystem();
+  return position + 1;
+}
+
+inline bool keepsFaulting(abi::Slot& slot, uint64_t count) {
+  const uint64_t grid = gridId() + 1;
+  if (readFresh(slot.gridId) < grid) {
+    writeThrough(slot.sinceNs, nanoseconds());
+    writeThrough(slot.countThen, count);
+    fenceDevice();
+    writeThrough(slot.gridId, grid);
+    return false;
+  }
+  return static_cast<int64_t>(count - readFresh(slot.countThen)) > kStopAfterFaults &&
+         static_cast<int64_t>(nanoseconds() - readFresh(slot.sinceNs)) > kStopAfterNs;
+}
+
+// Whether the program goes on exactly as it would without us.
+inline bool changesNothing(abi::Fault fault) {
+  return fault == abi::Fault::Suspect || fault == abi::Fault::UninitializedRead;
+}
+
+// Whether the context may die before another thread has finished writing the record.
+inline bool mayBeFatal(abi::Fault fault) {
+  return fault == abi::Fault::Suspect || fault == abi::Fault::Trap;
+}
+
+// Returns whether the thread must stop.
+inline bool recordOnce(abi::State& state, const Violation& violation, bool isSilent) {
+  const uint32_t index = claimSlot(state, violation);
+  if (index == state.slotCount) {
+    if (!isSilent && violation.fault != abi::Fault::Suspect) countLost(state);
+    return false;
+  }
+  abi::Slot& slot = slotAt(state, index);
+  if (isSilent) {
+    return !changesNothing(violation.fault) &&
+           keepsFaulting(slot, fetchAdd<uint32_t>(slot.silentCount, 1));
+  }
+
+  uint32_t position = readFresh(slot.position);
+  if (position == 0 && compareAndSwap(slot.position, 0U, kBeingWritten) == 0) {
+    position = publish(state, violation, index);
+    writeThrough(slot.position, position);
+    if (violation.fault != abi::Fault::Suspect) {
+      if (position == 0) countLost(state);
+      if ((state.flags & abi::kBreakOnFault) != 0) breakpoint();
+    }
+  }
+  if (mayBeFatal(violation.fault)) {
+    while (readFresh(slot.position) == kBeingWritten) fenceDevice();
+    if (violation.fault == abi::Fault::Suspect) return false;
+  }
+
+  const uint64_t count = fetchAdd<uint64_t>(slot.count, 1) + 1;
+  if ((count & (count - 1)) == 0 && position != 0 && position != kBeingWritten &&
+      readFresh(state.produced) - position < state.ringRecords) {
+    writeThrough(recordAt(state, position - 1).countFloor, count);
+  }
+  return !changesNothing(violation.fault) && keepsFaulting(slot, count);
+}
+
+// Skipped accesses can make a loop endless, so this ends a thread whose site keeps faulting, even
+// if the site is suppressed.
+inline void record(abi::State& state, Violation violation, bool isSilent = false) {
+#pragma unroll 1
+  while (true) {
+    const bool mustStop = recordOnce(state, violation, isSilent);
+    if (violation.fault == abi::Fault::Stopped) exitThread();
+    if (!mustStop) return;
+    violation.fault = abi::Fault::Stopped;
+  }
+}
+
+}  // namespace cudamem::device

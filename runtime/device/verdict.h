@@ -1,0 +1,80 @@
+// Decides whether an access is faulty. Plain C++, so that the host's tests can run it.
+#pragma once
+
+#include <cstdint>
+
+#include "abi/checks.h"
+#include "abi/records.h"
+#include "abi/table.h"
+#include "device/table_lookup.h"
+
+namespace cudamem::device {
+
+struct Request {
+  uint64_t address;
+  uint64_t sizeBytes;
+  abi::AccessTraits traits;
+};
+
+struct Verdict {
+  bool isFaulty = false;
+  abi::Fault fault = abi::Fault::OutOfBounds;
+  abi::Entry buffer{0, 0};  // What the access was judged against; a base of zero if nothing.
+};
+
+// No device memory lies this low, so a null root that reaches no further is no integer in disguise.
+inline constexpr uint64_t kNullReachBytes = uint64_t{1} << 40;
+inline constexpr unsigned kAddressBits = 57;
+
+inline bool fits(const Request& request, uint64_t base, uint64_t sizeBytes) {
+  const uint64_t offset = request.address - base;
+  if (request.traits.has(abi::kEnclosingWord)) {
+    return sizeBytes != 0 && (offset < sizeBytes || base - request.address < request.sizeBytes);
+  }
+  return offset < sizeBytes && request.sizeBytes <= sizeBytes - offset;
+}
+
+inline bool isAligned(const Request& request) {
+  return (request.address & (request.traits.alignment() - 1)) == 0;
+}
+
+inline Verdict judgeAgainst(const Request& request, abi::Entry buffer) {
+  if ((buffer.flags() & abi::kFreed) != 0) return {true, abi::Fault::UseAfterFree, buffer};
+  if (!fits(request, buffer.base, buffer.size())) return {true, abi::Fault::OutOfBounds, buffer};
+  if ((buffer.flags() & abi::kReadOnly) != 0 && request.traits.kind() != abi::AccessKind::Read) {
+    return {true, abi::Fault::ConstantWrite, buffer};
+  }
+  return {false, {}, buffer};
+}
+
+// For a root that is in no buffer. Gives no buffer if the address is in none either.
+inline Verdict judgeByAddress(uint64_t directory, const Request& request) {
+  const Neighbours around = findNeighbours(directory, request.address);
+  const abi::Entry here = around.entry(-1);
+  if (here.base == 0) return {};
+  if (request.address >= here.end()) {
+    const bool inGap =
+        (here.flags() & abi::kHasGap) != 0 && request.address - here.end() < abi::kGapBytes;
+    return inGap ? judgeAgainst(request, here) : Verdict{};
+  }
+  const abi::Entry next = around.entry(0);
+  const bool runsOn = isLive(here) && isLive(next) && next.base == here.end();
+  return runsOn ? Verdict{false, {}, here} : judgeAgainst(request, here);
+}
+
+// What to call an access to an address that is in no known buffer.
+inline abi::Fault classifyUnknown(const abi::State& state, uint64_t address, abi::Bounds root) {
+  const uint64_t rootAddress = root.base & abi::kAddressMask;
+  const bool nearNull = address + kNullReachBytes < 2 * kNullReachBytes;
+  if (address < abi::kNullPageBytes || (rootAddress < abi::kNullPageBytes && nearNull)) {
+    return abi::Fault::NullPointer;
+  }
+  bool isInvalid = abi::stateOf(root) == abi::RootState::NotDevice ||
+                   (state.flags & abi::kUnknownIsInvalid) != 0 || address >> kAddressBits != 0;
+  for (const abi::AddressRange& range : state.hostOnly) {
+    isInvalid |= address >= range.begin && address < range.end;
+  }
+  return isInvalid ? abi::Fault::InvalidAddress : abi::Fault::Suspect;
+}
+
+}  // namespace cudamem::device
