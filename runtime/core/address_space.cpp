@@ -1,0 +1,267 @@
+#include "core/address_space.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/align.h"
+#include "core/unique_id.h"
+#include "device/table_lookup.h"
+
+namespace cudamem::core {
+namespace {
+
+constexpr size_t kRememberedBlocks = 1024;
+// Each costs a driver query before every launch that reads the table.
+constexpr size_t kUnobservedLearnedBlocks = 128;
+constexpr uint64_t kPageBytes = 4 * kKiB;
+
+struct CachedRoot {
+  uint64_t instance;
+  uint64_t generation;
+  Root root;
+};
+constinit thread_local std::array<CachedRoot, 64> cachedRoots{};
+
+CachedRoot& cacheSlot(uint64_t address) {
+  return cachedRoots[(address * 0x9e3779b97f4a7c15) >> 58];
+}
+
+// A few entries of the map, in the shape in which device code sees them.
+struct EntriesAround {
+  std::span<const abi::Entry> entries;
+  size_t above;
+
+  [[nodiscard]] abi::Entry entry(int offset) const {
+    const size_t index = above + offset;
+    return index < entries.size() ? entries[index] : abi::Entry{0, 0};
+  }
+};
+
+Root without(uint64_t address, abi::RootState state) {
+  return {.address = address, .bounds = abi::rootBounds(address, state)};
+}
+
+bool holds(const Block& block, uint64_t address) { return address - block.base < block.sizeBytes; }
+
+// Adjacent pieces of these kinds make one block, so the driver's id for a piece says nothing.
+bool isRun(MemoryKind kind) {
+  return kind == MemoryKind::Mapping || kind == MemoryKind::Registered;
+}
+
+}  // namespace
+
+AddressSpace::AddressSpace(Backend& backend) : backend_(backend), instance_(uniqueId()) {}
+
+Root AddressSpace::resolve(uint64_t address, const DeviceProperties& device) {
+  if (address < abi::kNullPageBytes) return without(address, abi::RootState::NotDevice);
+  // A tagged pointer: only the addresses that the kernel makes of it can be judged.
+  if (address > abi::kAddressMask) return without(address, abi::RootState::Unresolved);
+
+  const CachedRoot& cached = cacheSlot(address);
+  if (cached.root.address == address && cached.instance == instance_ &&
+      cached.generation == map_.generation()) {
+    return cached.root;
+  }
+  if (hasLearned_ && !isObserved_) confirm(address);
+  const std::optional<Root> known = resolveKnown(address);
+  return known ? *known : resolveUnknown(address, device);
+}
+
+std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  entries_.clear();
+  map_.flatten({address, address + 1}, AllocationMap::View::Host, entries_);
+  const auto above = std::ranges::upper_bound(entries_, address, {}, &abi::Entry::base);
+  const abi::Entry owner = device::ownerAmong(
+      EntriesAround{entries_, static_cast<size_t>(above - entries_.begin())}, address);
+
+  Root root = without(address, abi::RootState::Unresolved);
+  const Block* block = map_.find(owner.base != 0 ? owner.base : address);
+  if (block == nullptr) return std::nullopt;
+  // An end pointer, unless it is the start of an allocation that we have yet to hear of.
+  if (address == block->extent().end && block->source != Source::Intercepted && !isObserved_) {
+    return std::nullopt;
+  }
+  if ((owner.flags() & abi::kFreed) != 0) {
+    root = without(address, abi::RootState::Freed);
+  } else if (owner.base != 0) {
+    const bool isFiller = (owner.flags() & abi::kFiller) != 0;
+    root.bounds = isFiller ? abi::Bounds{block->base, block->sizeBytes}
+                           : abi::Bounds{owner.base, owner.size()};
+    root.isReadOnly = (owner.flags() & abi::kReadOnly) != 0;
+    root.isShadowed = block->isShadowed && !block->hasMarks;
+  }
+  if (block->source != Source::Learned || isObserved_) {
+    cacheSlot(address) = {instance_, map_.generation(), root};
+  }
+  return root;
+}
+
+Root AddressSpace::resolveUnknown(uint64_t address, const DeviceProperties& device) {
+  const Root anywhere{.address = address, .bounds = abi::kAnyAddress};
+  const std::optional<PointerInfo> info = backend_.queryPointer(address);
+  if (info) {
+    // Such a device can also reach past the end of what was registered.
+    const bool isOpen = info->kind == MemoryKind::Registered && device.readsPageableMemory;
+    if (info->sizeBytes == 0 || isOpen) return anywhere;
+    insertLearned(*info);
+    return resolveKnown(address).value_or(
+        Root{.address = address, .bounds = {info->base, info->sizeBytes}});
+  }
+
+  // The root may be the end of an allocation, or lie a little before one.
+  if (const auto below = backend_.queryPointer(address - 1); below && below->sizeBytes != 0) {
+    if (with([&](AllocationMap& map) { return map.find(address - 1) == nullptr; })) {
+      insertLearned(*below);
+    }
+    return {.address = address, .bounds = {below->base, address - below->base}};
+  }
+  if (learn(alignUp(address + 1, 256)) || learn(alignUp(address + 1, kPageBytes))) {
+    return without(address, abi::RootState::Unresolved);
+  }
+
+  const HostMemory host = classify(address);
+  if (host == HostMemory::Readable) {
+    return device.readsPageableMemory ? anywhere : without(address, abi::RootState::NotDevice);
+  }
+  if (recall(address)) return without(address, abi::RootState::Freed);
+  // A pointer with a far bias may lead from nowhere into memory that we have not seen.
+  const bool isNowhere = host == HostMemory::Unmapped && !device.readsPageableMemory && isObserved_;
+  return without(address, isNowhere ? abi::RootState::NotDevice : abi::RootState::Unresolved);
+}
+
+HostMemory AddressSpace::classify(uint64_t address) {
+  // Asking takes a system call, and a lambda's `this` comes back at every launch.
+  constinit static thread_local uint64_t readablePage = 0;
+  if (address / kPageBytes == readablePage) return HostMemory::Readable;
+  const HostMemory host = classifyAddress(address);
+  if (host == HostMemory::Readable && isObserved_) readablePage = address / kPageBytes;
+  return host;
+}
+
+std::optional<Root> AddressSpace::enclosing(abi::AddressRange range) {
+  if (range.begin < abi::kNullPageBytes || range.begin > abi::kAddressMask) return std::nullopt;
+  if (!lookUp(range.begin)) return std::nullopt;
+  const std::optional<Root> root = resolveKnown(range.begin);
+  const bool isInside = root && root->isLive() && range.end >= range.begin &&
+                        range.end - root->bounds.base <= root->bounds.size;
+  return isInside ? root : std::nullopt;
+}
+
+std::optional<Block> AddressSpace::lookUp(uint64_t address) {
+  const auto find = [&](AllocationMap& map) {
+    const Block* block = map.find(address);
+    return block != nullptr ? std::optional(*block) : std::nullopt;
+  };
+  if (!isObserved_) confirm(address);
+  if (std::optional<Block> block = with(find)) return block;
+  return learn(address) ? with(find) : std::nullopt;
+}
+
+bool AddressSpace::learn(uint64_t address) {
+  if (with([&](AllocationMap& map) { return map.find(address) != nullptr; })) return true;
+  const std::optional<PointerInfo> info = backend_.queryPointer(address);
+  if (!info || info->sizeBytes == 0) return false;
+  insertLearned(*info);
+  return true;
+}
+
+void AddressSpace::insertLearned(const PointerInfo& info) {
+  const ContextId context = info.kind == MemoryKind::Mapping ? 0 : backend_.currentContext();
+  const std::lock_guard lock(mutex_);
+  // Another thread may have just allocated it, and knows more.
+  const Block* known = map_.find(info.base);
+  if (known != nullptr && known->extent().end == info.base + info.sizeBytes &&
+      known->base == info.base) {
+    return;
+  }
+  map_.insert({.base = info.base,
+               .sizeBytes = info.sizeBytes,
+               .bufferId = info.bufferId,
+               .context = context,
+               .kind = info.kind,
+               .source = Source::Learned});
+  hasLearned_ = true;
+  if (isObserved_) return;
+  learned_.push_back(info.base);
+  if (learned_.size() <= kUnobservedLearnedBlocks) return;
+  const Block* oldest = map_.edit(learned_.front());
+  if (oldest != nullptr && oldest->source == Source::Learned && !oldest->hasMarks) {
+    map_.erase(learned_.front());
+  }
+  learned_.pop_front();
+}
+
+bool AddressSpace::confirm(uint64_t address) {
+  PointerInfo ours;
+  {
+    const std::lock_guard lock(mutex_);
+    const Block* block = map_.find(address);
+    if (block == nullptr || block->isFreed) return true;
+    ours = {block->base, block->sizeBytes, block->bufferId, block->kind};
+  }
+  if (ours.kind == MemoryKind::Graph || (ours.bufferId == 0 && !isRun(ours.kind))) return true;
+
+  const std::optional<PointerInfo> info = backend_.queryPointer(ours.base);
+  const bool isSame =
+      info && (isRun(ours.kind) ? info->base == ours.base && info->sizeBytes == ours.sizeBytes
+                                : info->bufferId == ours.bufferId);
+  if (isSame) return true;
+  const bool isStillOurs = with([&](AllocationMap& map) {
+    const Block* block = map.edit(ours.base);
+    return block != nullptr && block->bufferId == ours.bufferId;
+  });
+  if (isStillOurs) retire(ours.base, 0);
+  learn(address);
+  return false;
+}
+
+void AddressSpace::confirmLearned() {
+  if (!hasLearned_ || isObserved_) return;
+  const std::vector<uint64_t> bases = with([&](AllocationMap& map) {
+    std::erase_if(learned_, [&](uint64_t base) { return map.edit(base) == nullptr; });
+    return std::vector(learned_.begin(), learned_.end());
+  });
+  for (const uint64_t base : bases) confirm(base);
+}
+
+std::optional<Block> AddressSpace::retire(uint64_t base, StackId freed) {
+  const std::lock_guard lock(mutex_);
+  std::optional<Block> block = map_.erase(base);
+  if (!block) return block;
+  if (history_.size() == kRememberedBlocks) history_.pop_front();
+  Block& past = history_.emplace_back(*block);
+  if (!past.isFreed) past.freed = freed;
+  past.isFreed = true;
+  return block;
+}
+
+std::optional<Block> AddressSpace::recall(uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  for (auto it = history_.rbegin(); it != history_.rend(); ++it) {
+    if (holds(*it, address)) return *it;
+  }
+  return std::nullopt;
+}
+
+std::optional<Block> AddressSpace::describe(uint64_t address, uint64_t launch) {
+  const std::lock_guard lock(mutex_);
+  const auto existed = [&](const Block* block) {
+    return block != nullptr && (launch == 0 || block->launchesThen < launch);
+  };
+  const Block* mark = map_.findMark(address);
+  const Block* block = map_.find(address);
+  if (existed(mark)) return *mark;
+  if (existed(block)) return *block;
+  for (auto it = history_.rbegin(); it != history_.rend(); ++it) {
+    if (holds(*it, address) && existed(&*it)) return *it;
+  }
+  return block != nullptr ? std::optional(*block) : std::nullopt;
+}
+
+void AddressSpace::forgetContext(ContextId context) {
+  const std::lock_guard lock(mutex_);
+  map_.eraseIf([&](const Block& block) { return block.context == context; });
+}
+
+}  // namespace cudamem::core

@@ -1,0 +1,98 @@
+// Every block of memory that we know of, by address, and how each change bears on device tables.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "abi/table.h"
+#include "core/block.h"
+#include "core/range_set.h"
+
+namespace cudamem::core {
+
+// What one device table has yet to take from the map. The sets are guarded as the map is.
+struct TableChanges {
+  RangeSet dirtyChunks;
+  // Memory that was given up while a kernel that reads the table may have been in flight. Such a
+  // kernel came first in stream order, so it must still find the memory live.
+  RangeSet ghosts;
+  std::atomic<bool> isPending = false;   // One of the sets has something in it.
+  std::atomic<bool> hasReaders = false;  // Set by the table's owner.
+
+  void touch(abi::AddressRange range);
+};
+
+// Not thread-safe. Blocks never overlap; pool blocks ("marks") lie inside one of the others.
+// Pointers to blocks last until the next change.
+class AllocationMap {
+ public:
+  // `changes` starts with the whole map to take, and must stay until it is unsubscribed.
+  void subscribe(TableChanges& changes);
+  void unsubscribe(TableChanges& changes);
+
+  // Whatever it overlaps must have been freed unseen, and goes. Returns its serial.
+  uint64_t insert(Block block);
+  // Makes one block of it and those of its kind that it overlaps or, if `touching`, adjoins.
+  enum class Join : uint8_t { Overlapping, Touching };
+  void join(Block block, Join which);
+  // Takes a range out of the blocks that it overlaps, leaving what lies to each side.
+  void carve(abi::AddressRange range);
+  // Keeps the block, as freed memory that we hold. Its marks go.
+  void markFreed(uint64_t base, StackId stack);
+  std::optional<Block> erase(uint64_t base);
+
+  template <class Predicate>
+  void eraseIf(Predicate matches) {
+    for (auto it = blocks_.begin(); it != blocks_.end();) {
+      it = matches(it->second) ? erase(it) : std::next(it);
+    }
+  }
+
+  template <class Visit>
+  void forEach(Visit visit) const {
+    for (const auto& [base, block] : blocks_) visit(block);
+  }
+
+  // False unless the mark lies inside one live block. It replaces the marks that it overlaps.
+  bool insertMark(Block mark);
+  void releaseMark(uint64_t base, StackId stack);
+  void eraseMarks(abi::AddressRange range);
+  void hideMarks(uint64_t address);
+
+  // The block whose extent holds the address, and the mark that does.
+  [[nodiscard]] const Block* find(uint64_t address) const;
+  [[nodiscard]] const Block* findMark(uint64_t address) const;
+  // For changes that no table needs to hear of.
+  [[nodiscard]] Block* edit(uint64_t base);
+  [[nodiscard]] Block* editMark(uint64_t base);
+  [[nodiscard]] const Block* nearestLive(uint64_t address) const;
+
+  // Appends, in order, the table entries that come within kNearBytes of the window, gap included.
+  // Fillers are cut off a little outside it. kSeam is left to the caller.
+  enum class View : uint8_t { Host, Table };
+  void flatten(abi::AddressRange window, View view, std::vector<abi::Entry>& entries) const;
+
+  [[nodiscard]] size_t size() const { return blocks_.size(); }
+  // Rises with every change that could alter what `flatten` gives. May be read without the guard.
+  [[nodiscard]] uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
+
+ private:
+  using Blocks = std::map<uint64_t, Block>;
+
+  Blocks::iterator erase(Blocks::iterator position);
+  void flattenPool(const Block& pool, abi::AddressRange window,
+                   std::vector<abi::Entry>& entries) const;
+  void touch(abi::AddressRange range);
+  void haunt(abi::AddressRange range);
+
+  Blocks blocks_;
+  Blocks marks_;
+  std::vector<TableChanges*> tables_;
+  uint64_t serials_ = 0;
+  std::atomic<uint64_t> generation_ = 1;
+};
+
+}  // namespace cudamem::core

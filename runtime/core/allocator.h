@@ -1,0 +1,82 @@
+// Puts gaps behind the program's allocations and holds freed ones back, without changing CUDA's
+// answers.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "core/contexts.h"
+#include "core/function_ref.h"
+#include "core/waiter.h"
+
+namespace cudamem::core {
+
+struct AllocationRequest {
+  MemoryKind kind = MemoryKind::Device;
+  uint64_t sizeBytes = 0;   // For a pitched allocation, an estimate.
+  StreamHandle stream = 0;  // For stream-ordered memory.
+};
+
+// The result of asking CUDA for some more than the program did.
+struct Grant {
+  Status status = kSuccess;
+  uint64_t base = 0;
+  uint64_t sizeBytes = 0;
+  uint64_t extraBytes = 0;
+};
+
+// Which family of functions a free belongs to.
+enum class Deallocator : uint8_t { Device, Host, StreamOrdered };
+
+// Thread-safe. The functions that take the real call return what CUDA would have without us.
+class Allocator {
+ public:
+  using Allocate = FunctionRef<Grant(uint64_t extraBytes)>;
+  using Free = FunctionRef<Status(uint64_t address)>;
+
+  // An address that CUDA refuses, for provoking an error that the driver would no longer see.
+  static constexpr uint64_t kBadAddress = 1;
+
+  Allocator(Process& process, Contexts& contexts, Waiter& waiter);
+
+  Status allocate(const HostCall& call, const AllocationRequest& request, Allocate allocate);
+  Status free(const HostCall& call, Deallocator family, uint64_t address, StreamHandle stream,
+              Free free);
+
+  // For any other call that needs device memory: tries again after emptying the quarantine.
+  Status retryIfOutOfMemory(const HostCall& call, FunctionRef<Status()> attempt);
+  // Frees what can be without waiting. Returns how many bytes are still held.
+  uint64_t emptyQuarantineIfIdle(Context& context);
+  // How much of a memory pool's use is gaps and quarantine.
+  uint64_t overheadInPool(const void* pool);
+
+  // Records memory that has no gap and is never held back. `graph` is for MemoryKind::Graph.
+  void add(const HostCall& call, MemoryKind kind, abi::AddressRange range, uint64_t graph = 0);
+  // The reverse, for an allocation or registration that begins there, and for part of a mapping.
+  void remove(const HostCall& call, uint64_t base);
+  void unmap(abi::AddressRange range);
+  // Keeps the block out of quarantine, since another process may wait for it to be freed.
+  void markExported(uint64_t address);
+
+ private:
+  [[nodiscard]] uint64_t chooseExtraBytes(const AllocationRequest& request, Context* context) const;
+  Block describe(const HostCall& call, MemoryKind kind, abi::AddressRange range);
+  void publish();
+  bool hold(Context& owner, const Block& block, const HostCall& call, StreamHandle stream);
+  void release(Context& owner, const Quarantine::Held& held, StreamHandle stream);
+  Status freeForGood(const Block& block, const HostCall& call, Free free);
+  void refundGap(const Block& block);
+  bool emptyQuarantines();
+
+  Process& process_;
+  Contexts& contexts_;
+  Waiter& waiter_;
+
+  std::mutex mutex_;
+  // Adjacent registrations are one block in the map. Their ends, by their beginnings.
+  std::map<uint64_t, uint64_t> registrations_;
+};
+
+}  // namespace cudamem::core

@@ -1,0 +1,112 @@
+#include "core/context.h"
+
+#include <span>
+
+#include "core/align.h"
+#include "core/diagnostics.h"
+#include "core/host_memory.h"
+
+namespace cudamem::core {
+namespace {
+
+constexpr uint64_t kDirectoryBytes = abi::kDirectorySlots * sizeof(uint64_t);
+constexpr uint64_t kSlotsBytes = RecordRing::kSlots * sizeof(abi::Slot);
+// Stream-ordered memory has a quarantine of its own, since cudaFreeAsync must not wait as freeing
+// the other kinds does. It gets this fraction as much again.
+constexpr uint64_t kStreamQuarantineDivisor = 4;
+
+}  // namespace
+
+Context::Context(Process& process, ContextId id, std::unique_ptr<Device> device)
+    : process_(process),
+      id_(id),
+      device_(std::move(device)),
+      properties_(device_->properties()),
+      stateAddress_(createState()),
+      kernels_(process, *device_, id, stateAddress_, [](const Kernel&, uint32_t) {}),
+      quarantine_(process.options.quarantine_mb * kMiB),
+      streamQuarantine_(process.options.quarantine_mb * kMiB / kStreamQuarantineDivisor) {
+  if (stateAddress_ == 0) return;
+  ring_.emplace(process, *device_,
+                RecordRing::Memory{ringMemory_.host, state_.slots, stateAddress_},
+                [this](uint64_t moduleId) { kernels_.loadModule(moduleId); });
+  table_.emplace(*device_, state_.directory, process.memory.map(), process.memory.mutex());
+}
+
+uint64_t Context::createState() {
+  const Options& options = process_.options;
+  const uint64_t directoriesBytes = (options.uninit ? 2 : 1) * kDirectoryBytes;
+  const uint64_t totalBytes = directoriesBytes + kSlotsBytes + sizeof(abi::State);
+  const uint64_t base = device_->allocate(totalBytes);
+  if (base != 0) ringMemory_ = device_->allocateMapped(RecordRing::kMappedBytes);
+
+  state_.directory = base;
+  state_.fastDirectory = base + directoriesBytes - kDirectoryBytes;
+  state_.slots = base + directoriesBytes;
+  state_.slotCount = RecordRing::kSlots;
+  state_.ring = ringMemory_.device;
+  state_.ringRecords = RecordRing::kRecords;
+  state_.ringControl = ringMemory_.device + RecordRing::kRecords * sizeof(abi::Record);
+  if (!options.origin) state_.flags |= abi::kAnyOrigin;
+  if (process_.backend.hasNoOtherMemory()) state_.flags |= abi::kUnknownIsInvalid;
+  // Memory that other code registered unseen may lie there, so this needs a complete table.
+  if (!properties_.readsPageableMemory && process_.memory.isObserved()) {
+    state_.hostOnly[0] = programHeap();
+    state_.hostOnly[1] = mainStack();
+  }
+
+  const uint64_t address = state_.slots + kSlotsBytes;
+  const bool isReady = ringMemory_.host != nullptr &&
+                       device_->fill(base, 0, totalBytes) == kSuccess &&
+                       device_->upload(address, std::as_bytes(std::span(&state_, 1))) == kSuccess &&
+                       device_->finishCopies() == kSuccess;
+  if (isReady) return address;
+  // A context that is dead or on its way out will run no kernel anyway.
+  if (device_->finishCopies() == kSuccess) {
+    warn("the device has no memory left for the sanitizer, so kernels on it run unchecked");
+  }
+  return 0;
+}
+
+Readers Context::readers() const {
+  const bool mayBeInFlight =
+      launchingReaders_ != 0 || process_.order.mayBeRunning(id_, Work::TableReader);
+  return mayBeInFlight ? Readers::MayBeInFlight : Readers::None;
+}
+
+Context::TableRead::TableRead(Context& context, const StreamInfo& stream) : context_(context) {
+  Process& process = context.process_;
+  process.memory.confirmLearned();
+  const std::lock_guard lock(context.tableMutex_);
+  if (context.table_) {
+    context.table_->setReaders(Readers::MayBeInFlight);
+    context.hadReaders_ = true;
+  }
+  if (context.table_ && context.table_->hasChanges()) {
+    // The program may wait in ways that we do not see.
+    const Tick asOf = process.order.now();
+    if (context.readers() != Readers::None && process.openCaptures == 0 && stream.id != 0 &&
+        context.device_->queryStream(stream.handle) == kSuccess) {
+      process.order.streamFinished(stream.id, asOf);
+    }
+    context.table_->update(context.readers());
+  }
+  ++context.launchingReaders_;
+}
+
+void Context::publishToReaders() {
+  if (!hadReaders_) return;
+  const std::lock_guard lock(tableMutex_);
+  if (table_->hasChanges() && readers() != Readers::None) table_->update(Readers::MayBeInFlight);
+}
+
+void Context::afterWait() {
+  if (ring_) ring_->flush();
+  if (!hadReaders_) return;
+  const std::lock_guard lock(tableMutex_);
+  if (readers() != Readers::None) return;
+  table_->setReaders(Readers::None);
+  hadReaders_ = false;
+}
+
+}  // namespace cudamem::core

@@ -1,0 +1,84 @@
+// All that the sanitizer keeps for one CUDA context.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "abi/records.h"
+#include "core/device_table.h"
+#include "core/kernel_catalog.h"
+#include "core/process.h"
+#include "core/quarantine.h"
+#include "core/record_ring.h"
+
+namespace cudamem::core {
+
+// Thread-safe.
+class Context {
+ public:
+  // Puts the State on the device. If there is no memory for it, warns, and kernels run unchecked.
+  Context(Process& process, ContextId id, std::unique_ptr<Device> device);
+
+  [[nodiscard]] ContextId id() const { return id_; }
+  [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] const DeviceProperties& properties() const { return properties_; }
+  [[nodiscard]] uint64_t fastDirectory() const { return state_.fastDirectory; }
+  KernelCatalog& kernels() { return kernels_; }
+  // Null without a State.
+  RecordRing* ring() { return ring_ ? &*ring_ : nullptr; }
+
+  Quarantine& quarantine() { return quarantine_; }
+  Quarantine& streamQuarantine() { return streamQuarantine_; }
+  // What the gaps of live and quarantined blocks cost.
+  std::atomic<uint64_t>& gapCostBytes() { return gapCostBytes_; }
+
+  // While one lives, the table is up to date and counts as being read. End it only after the work
+  // is in the StreamOrder.
+  class TableRead {
+   public:
+    TableRead(Context& context, const StreamInfo& stream);
+    ~TableRead() { --context_.launchingReaders_; }
+    TableRead(const TableRead&) = delete;
+    TableRead& operator=(const TableRead&) = delete;
+
+   private:
+    Context& context_;
+  };
+
+  // Lets kernels that may be reading the table now see the newest allocations.
+  void publishToReaders();
+  // For after a wait: reports what was found, and notices if the table has no reader left.
+  void afterWait();
+
+  // True the first time only.
+  bool markDead() { return !isDead_.exchange(true); }
+  [[nodiscard]] bool isDead() const { return isDead_; }
+
+ private:
+  uint64_t createState();
+  [[nodiscard]] Readers readers() const;
+
+  Process& process_;
+  const ContextId id_;
+  const std::unique_ptr<Device> device_;
+  const DeviceProperties properties_;
+  abi::State state_{};  // As it was first uploaded.
+  MappedMemory ringMemory_;
+  const uint64_t stateAddress_;
+  KernelCatalog kernels_;
+  std::optional<RecordRing> ring_;
+  Quarantine quarantine_;
+  Quarantine streamQuarantine_;
+  std::atomic<uint64_t> gapCostBytes_ = 0;
+  std::atomic<bool> isDead_ = false;
+
+  std::mutex tableMutex_;
+  std::optional<DeviceTable> table_;
+  std::atomic<uint32_t> launchingReaders_ = 0;
+  std::atomic<bool> hadReaders_ = false;
+};
+
+}  // namespace cudamem::core

@@ -1,0 +1,233 @@
+#include "core/kernel_catalog.h"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "core/align.h"
+#include "core/diagnostics.h"
+#include "core/format.h"
+#include "core/unique_id.h"
+
+namespace cudamem::core {
+namespace {
+
+struct CachedKernel {
+  uint64_t epoch;
+  const void* handle;
+  Kernel* kernel;
+};
+constinit thread_local std::array<CachedKernel, 64> cachedKernels{};
+
+// Takes arrays off the front of what was read from an image.
+class Unpacker {
+ public:
+  Unpacker(std::span<const std::byte> bytes, const std::string& owner)
+      : rest_(bytes), owner_(owner) {}
+
+  template <class T>
+  std::vector<T> take(size_t count) {
+    if (count > rest_.size() / sizeof(T))
+      internalError("the image's data on " + owner_ + " is cut short");
+    std::vector<T> values(count);
+    if (count != 0) std::memcpy(values.data(), rest_.data(), count * sizeof(T));
+    rest_ = rest_.subspan(count * sizeof(T));
+    return values;
+  }
+
+  void requireVersion() const {
+    const uint32_t version = Unpacker(*this).take<uint32_t>(1).front();
+    if (version == abi::kVersion) return;
+    fatal(kUsageStatus,
+          fmt::format("{} was compiled for version {} of the sanitizer's interface, and this "
+                      "libcudamem.so has version {}; rebuild it",
+                      owner_, version, abi::kVersion));
+  }
+
+ private:
+  std::span<const std::byte> rest_;
+  const std::string& owner_;
+};
+
+}  // namespace
+
+void Kernel::shareSettings(Device& device) {
+  const Function own = code(Variant::Own).function;
+  for (const Variant variant : {Variant::Plain, Variant::Lean, Variant::Full}) {
+    if (has(variant)) device.copySettings(own, code(variant).function);
+  }
+  maxDynamicSharedBytes = device.attributes(own).maxDynamicSharedBytes;
+}
+
+KernelCatalog::KernelCatalog(Process& process, Device& device, ContextId context, uint64_t state,
+                             Listener listener)
+    : process_(process),
+      device_(device),
+      context_(context),
+      state_(state),
+      listener_(std::move(listener)),
+      epoch_(uniqueId()) {}
+
+Kernel* KernelCatalog::find(const void* handle) {
+  CachedKernel& cached = cachedKernels[(addressOf(handle) * 0x9e3779b97f4a7c15) >> 58];
+  if (cached.handle == handle && cached.epoch == epoch_.load(std::memory_order_acquire)) {
+    return cached.kernel;
+  }
+  const std::lock_guard lock(mutex_);
+  const auto found = byHandle_.find(handle);
+  if (found == byHandle_.end()) return nullptr;
+  cached = {epoch_, handle, found->second};
+  return found->second;
+}
+
+Kernel& KernelCatalog::add(const void* handle, const FoundKernel& found) {
+  // Loading can wait for running kernels, so it happens outside the lock. If two threads load the
+  // same kernel, both results are good.
+  Kernel* kernel = nullptr;
+  {
+    const std::lock_guard lock(mutex_);
+    kernel = &kernels_.emplace_back();
+  }
+  load(*kernel, found);
+  const std::lock_guard lock(mutex_);
+  return *byHandle_.try_emplace(handle, kernel).first->second;
+}
+
+void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
+  kernel.variants[static_cast<size_t>(Variant::Own)] = {found.function,
+                                                        device_.attributes(found.function)};
+  const std::vector<std::byte> bytes = readGlobal(found.image, found.name + abi::kKernelInfoSuffix);
+  if (bytes.empty()) {
+    kernel.facts = &process_.launches.addKernel(found.name, {}, {});
+    kernel.whyUnchecked = "it was not compiled with -fsanitize-cudamem";
+    kernel.shareSettings(device_);
+    return;
+  }
+
+  Unpacker unpacker(bytes, found.name);
+  unpacker.requireVersion();
+  const auto info = unpacker.take<abi::KernelInfo>(1).front();
+  kernel.params = unpacker.take<abi::ParamInfo>(info.paramCount);
+  const auto roots = unpacker.take<abi::RootInfo>(info.rootCount);
+  for (const abi::RootInfo& root : roots) {
+    if (root.param >= info.paramCount ||
+        root.offsetBytes + sizeof(uint64_t) > kernel.params[root.param].sizeBytes) {
+      internalError("a root of " + found.name + " lies outside its parameters");
+    }
+  }
+  kernel.facts = &process_.launches.addKernel(found.name, info, roots);
+  if (info.proofBytes != 0) {
+    std::vector<uint32_t> sizes;
+    for (const abi::ParamInfo& param : kernel.params) sizes.push_back(param.sizeBytes);
+    kernel.proof = proof::LaunchProof::parse(unpacker.take<uint8_t>(info.proofBytes), sizes);
+    if (!kernel.proof) core::info("cannot read the launch proof of " + found.name);
+  }
+
+  loadVariants(kernel, found);
+  if (kernel.has(abi::kExempt)) kernel.whyUnchecked = "it has disable_sanitizer_instrumentation";
+  if (state_ == 0) {
+    kernel.whyUnchecked = "the device had no memory left for the sanitizer";
+    return;
+  }
+  listener_(kernel, loadModule(found.image, info.moduleId));
+}
+
+void KernelCatalog::loadVariants(Kernel& kernel, const FoundKernel& found) {
+  struct Row {
+    Variant variant;
+    abi::KernelFlag flag;
+    const char* infix;
+  };
+  for (const Row& row : {Row{Variant::Plain, abi::kHasPlain, abi::kPlainInfix},
+                         Row{Variant::Lean, abi::kHasLean, abi::kLeanInfix},
+                         Row{Variant::Full, abi::kHasFull, abi::kFullInfix}}) {
+    if (!kernel.has(row.flag)) continue;
+    const std::string name =
+        fmt::format("{}{}{:x}", found.name, row.infix, kernel.facts->info.moduleId);
+    const Function function = device_.findFunction(found.image, name);
+    if (function) {
+      kernel.variants[static_cast<size_t>(row.variant)] = {function, device_.attributes(function)};
+    } else {
+      info("cannot load " + name);
+    }
+  }
+  kernel.shareSettings(device_);
+}
+
+void KernelCatalog::loadModule(uint64_t moduleId) {
+  std::unique_lock lock(mutex_);
+  const std::vector<Image> images = images_;
+  lock.unlock();
+  for (const Image& image : images) loadModule(image, moduleId);
+}
+
+uint32_t KernelCatalog::loadModule(const Image& image, uint64_t moduleId) {
+  std::unique_lock lock(mutex_);
+  const auto known = moduleFlags_.find({image.module, moduleId});
+  if (known != moduleFlags_.end()) return known->second;
+  const bool isNewImage = std::ranges::find(images_, image.module, &Image::module) == images_.end();
+  lock.unlock();
+
+  uint32_t flags = 0;
+  const std::string name = fmt::format("{}{:x}", abi::kModuleInfoPrefix, moduleId);
+  if (const std::vector<std::byte> bytes = readGlobal(image, name); !bytes.empty()) {
+    Unpacker unpacker(bytes, name);
+    unpacker.requireVersion();
+    const auto module = unpacker.take<abi::ModuleInfo>(1).front();
+    const auto json = unpacker.take<char>(module.jsonBytes);
+    process_.sites.addModule(moduleId, {json.begin(), json.end()});
+    if (module.globalCount != 0) addGlobals(image, moduleId);
+    flags = module.flags;
+  }
+  if (const auto symbol =
+          isNewImage ? device_.findGlobal(image, abi::kStateSymbol) : std::nullopt) {
+    device_.upload(symbol->begin, std::as_bytes(std::span(&state_, 1)));
+    device_.finishCopies();
+  }
+
+  lock.lock();
+  if (isNewImage) images_.push_back(image);
+  moduleFlags_[{image.module, moduleId}] = flags;
+  return flags;
+}
+
+void KernelCatalog::addGlobals(const Image& image, uint64_t moduleId) {
+  const std::string name = fmt::format("{}{:x}", abi::kGlobalsPrefix, moduleId);
+  const std::vector<std::byte> bytes = readGlobal(image, name);
+  const auto globals =
+      Unpacker(bytes, name).take<abi::GlobalInfo>(bytes.size() / sizeof(abi::GlobalInfo));
+  process_.memory.with([&](AllocationMap& map) {
+    for (const abi::GlobalInfo& global : globals) {
+      if (global.address < abi::kNullPageBytes || global.sizeBytes == 0) continue;
+      map.insert({.base = global.address,
+                  .sizeBytes = global.sizeBytes,
+                  .context = context_,
+                  .variable = abi::makeHandle(moduleId, global.variable),
+                  .kind = MemoryKind::Variable,
+                  .isReadOnly = global.space == static_cast<uint32_t>(abi::Space::Constant)});
+    }
+  });
+}
+
+std::vector<std::byte> KernelCatalog::readGlobal(const Image& image, const std::string& name) {
+  const std::optional<abi::AddressRange> range = device_.findGlobal(image, name);
+  if (!range) return {};
+  std::vector<std::byte> bytes(range->end - range->begin);
+  if (device_.download(bytes, range->begin) != kSuccess) bytes.clear();
+  return bytes;
+}
+
+void KernelCatalog::forgetImages() {
+  process_.memory.with([&](AllocationMap& map) {
+    map.eraseIf([&](const Block& block) {
+      return block.kind == MemoryKind::Variable && block.context == context_;
+    });
+  });
+  const std::lock_guard lock(mutex_);
+  byHandle_.clear();
+  images_.clear();
+  moduleFlags_.clear();
+  epoch_ = uniqueId();
+}
+
+}  // namespace cudamem::core

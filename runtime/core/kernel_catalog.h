@@ -1,0 +1,58 @@
+// Finds kernels in one context's images, and makes each checked image ready to run.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "core/kernel.h"
+#include "core/process.h"
+
+namespace cudamem::core {
+
+// Thread-safe. Kernels live as long as the catalog.
+class KernelCatalog {
+ public:
+  // Told of each checked kernel before its first launch, with the flags of its module.
+  using Listener = std::function<void(const Kernel& kernel, uint32_t moduleFlags)>;
+
+  // `state` is the address of the context's State, or zero if it has none.
+  KernelCatalog(Process& process, Device& device, ContextId context, uint64_t state,
+                Listener listener);
+
+  // Null until `add` has been called for the handle. A repeat takes no lock.
+  Kernel* find(const void* handle);
+  Kernel& add(const void* handle, const FoundKernel& found);
+
+  // Looks in every image for a module that has no kernel of its own.
+  void loadModule(uint64_t moduleId);
+  // For when an image is unloaded, and its handles may be used again.
+  void forgetImages();
+
+ private:
+  void load(Kernel& kernel, const FoundKernel& found);
+  void loadVariants(Kernel& kernel, const FoundKernel& found);
+  uint32_t loadModule(const Image& image, uint64_t moduleId);
+  void addGlobals(const Image& image, uint64_t moduleId);
+  std::vector<std::byte> readGlobal(const Image& image, const std::string& name);
+
+  Process& process_;
+  Device& device_;
+  const ContextId context_;
+  const uint64_t state_;
+  const Listener listener_;
+  std::atomic<uint64_t> epoch_;  // Unique among all catalogs.
+
+  std::mutex mutex_;
+  std::deque<Kernel> kernels_;
+  std::unordered_map<const void*, Kernel*> byHandle_;
+  std::vector<Image> images_;
+  std::map<std::pair<const void*, uint64_t>, uint32_t> moduleFlags_;  // By image and module id.
+};
+
+}  // namespace cudamem::core

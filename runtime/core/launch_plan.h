@@ -1,0 +1,38 @@
+// Chooses the cheapest variant of a kernel that loses no check.
+#pragma once
+
+#include <span>
+
+#include "core/address_space.h"
+#include "core/function_ref.h"
+#include "core/kernel.h"
+#include "proof/proof.h"
+
+namespace cudamem::core {
+
+struct LaunchPlan {
+  Variant variant = Variant::Own;
+  bool readsTable = false;
+  const char* whyUnchecked = nullptr;  // Null if nothing goes unchecked.
+};
+
+// What the options leave of the fast paths.
+enum class Shortcuts : uint8_t {
+  All,
+  ProofOnly,  // Accesses that are checked at all need the slow path.
+  None,
+};
+
+// Whether every access that the proof covers is inside live memory, and aligned. A root that is in
+// no buffer is judged by what it reaches.
+bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
+                std::span<const Root> roots, AddressSpace& memory);
+
+// `fits` says whether a variant can be launched in this shape.
+LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool isProved,
+                      Shortcuts shortcuts, FunctionRef<bool(Variant)> fits);
+
+// What Lean and Full are told about a root.
+abi::Bounds boundsForDevice(const Root& root, const abi::RootInfo& info);
+
+}  // namespace cudamem::core

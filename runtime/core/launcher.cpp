@@ -1,0 +1,258 @@
+#include "core/launcher.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <memory_resource>
+#include <optional>
+#include <vector>
+
+namespace cudamem::core {
+namespace {
+
+uint64_t product(const Dim3& size) {
+  uint64_t result = uint64_t{size[0]} * size[1];
+  return __builtin_mul_overflow(result, size[2], &result) ? ~uint64_t{0} : result;
+}
+
+}  // namespace
+
+// One launch of one kernel. Unless the kernel has very many parameters, it allocates nothing.
+class Launcher::Attempt {
+ public:
+  Attempt(Launcher& launcher, const HostCall& call, const LaunchRequest& request, Found found)
+      : process_(launcher.process_),
+        call_(call),
+        request_(request),
+        context_(*found.context),
+        kernel_(*found.kernel),
+        threads_(product(request.shape.block)),
+        launch_{.kernel = kernel_.facts,
+                .stack = process_.stacks.capture(call.site),
+                .shape = request.shape} {}
+
+  Status run(Issue issue) {
+    launch_.stream = process_.describeStream(context_.id(), request_.stream);
+    if (request_.shape.dynamicSharedBytes > kernel_.maxDynamicSharedBytes) {
+      kernel_.shareSettings(context_.device());  // Code that we did not compile may have raised it.
+    }
+    const bool isCaptured = launch_.stream.captureId != 0;
+    LaunchPlan plan = choosePlan(isCaptured);
+    launch_.isChecked = plan.whyUnchecked == nullptr;
+    if (!isCaptured) process_.launches.add(launch_);
+    if (plan.variant == Variant::Own && launch_.isChecked) process_.launches.addUnnumbered(launch_);
+
+    std::optional<Context::TableRead> tableRead;
+    if (plan.readsTable && !isCaptured) tableRead.emplace(context_, launch_.stream);
+    const Status status = issueWithFallback(plan, issue);
+    if (status != kSuccess) return status;
+
+    count(plan);
+    if (isCaptured) return status;
+    launch_.point = process_.order.enqueue(context_.id(), launch_.stream,
+                                           plan.readsTable ? Work::TableReader : Work::Kernel);
+    process_.launches.accepted(launch_);
+    return status;
+  }
+
+  void addToGraph() {
+    if (kernel_.whyUnchecked == nullptr && gatherParams()) {
+      resolveRoots();  // Brings memory that we have not seen into the table.
+      process_.launches.addUnnumbered(launch_);
+    }
+    count({.whyUnchecked = kernel_.whyUnchecked});
+  }
+
+  [[nodiscard]] const Launch& launch() const { return launch_; }
+
+ private:
+  LaunchPlan choosePlan(bool isCaptured) {
+    const Variant untouched = kernel_.untouched();
+    if (kernel_.whyUnchecked != nullptr) return {untouched, false, kernel_.whyUnchecked};
+    // What the kernel could not do without us must fail in the same way.
+    if (threads_ == 0 || product(request_.shape.grid) == 0 || !fits(untouched) || !gatherParams()) {
+      return {untouched, untouched == Variant::Own, "the launch is beyond the kernel's limits"};
+    }
+    resolveRoots();
+    // A graph keeps its parameters, and bounds among them would go stale.
+    const auto fitsNow = [&](Variant variant) {
+      return (!isCaptured || variant == Variant::Own) && fits(variant);
+    };
+    const auto plan = [&] {
+      const bool isProved = !isCaptured && proofHolds(kernel_, request_.shape, params_.data(),
+                                                      roots_, process_.memory);
+      return planLaunch(kernel_, roots_, isProved, shortcuts(), fitsNow);
+    };
+    const LaunchPlan first = plan();
+    if (first.variant == Variant::Plain || confirmRoots()) return first;
+    resolveRoots();
+    return plan();
+  }
+
+  [[nodiscard]] Shortcuts shortcuts() const {
+    return process_.options.origin ? Shortcuts::All : Shortcuts::ProofOnly;
+  }
+
+  [[nodiscard]] bool fits(Variant variant) const {
+    const Kernel::Code& code = kernel_.code(variant);
+    if (threads_ > code.attributes.maxThreadsPerBlock) return false;
+    if (!request_.isCooperative) return true;
+    const uint64_t blocks = context_.device().occupancy(
+        code.function, static_cast<uint32_t>(threads_), request_.shape.dynamicSharedBytes);
+    return product(request_.shape.grid) <= blocks * context_.properties().multiprocessors;
+  }
+
+  // False if the program passed fewer than the kernel takes.
+  bool gatherParams() {
+    params_.reserve(kernel_.params.size() + 1);
+    for (const abi::ParamInfo& param : kernel_.params) {
+      void* value = nullptr;
+      if (request_.params != nullptr) {
+        value = request_.params[params_.size()];
+      } else if (uint64_t{param.offsetBytes} + param.sizeBytes <= request_.packedParams.size()) {
+        value = request_.packedParams.data() + param.offsetBytes;
+      }
+      if (value == nullptr) return false;
+      params_.push_back(value);
+    }
+    return true;
+  }
+
+  void resolveRoots() {
+    const std::vector<abi::RootInfo>& infos = kernel_.facts->roots;
+    roots_.clear();
+    roots_.reserve(infos.size());
+    for (const abi::RootInfo& info : infos) {
+      uint64_t address = 0;
+      std::memcpy(&address, static_cast<const std::byte*>(params_[info.param]) + info.offsetBytes,
+                  sizeof address);
+      if (roots_.size() < Launch::kKeptRoots) launch_.roots[roots_.size()] = address;
+      roots_.push_back(process_.memory.resolve(address, context_.properties()));
+    }
+  }
+
+  // Stale bounds could at worst hide a bug from the proof, but would make a check skip an access.
+  bool confirmRoots() {
+    if (process_.memory.isObserved()) return true;
+    bool allHeld = true;
+    for (const Root& root : roots_) {
+      if (root.isLive()) allHeld &= process_.memory.confirm(root.address);
+    }
+    return allHeld;
+  }
+
+  Status issueVariant(Variant variant, Issue issue) {
+    if (variant == Variant::Own) return issue(request_.kernel, nullptr);
+    const void* handle = kernel_.code(variant).function.handle(call_.api);
+    if (variant == Variant::Plain) return issue(handle, nullptr);
+
+    static_assert(sizeof(abi::LaunchHeader) == sizeof(abi::Bounds));
+    std::pmr::vector<abi::Bounds> extra(&arena_);
+    extra.reserve(roots_.size() + 1);
+    const abi::LaunchHeader header{
+        abi::makeContext(kernel_.facts->info.kernelId, static_cast<uint32_t>(launch_.number)),
+        context_.fastDirectory()};
+    extra.push_back(std::bit_cast<abi::Bounds>(header));
+    for (size_t i = 0; i < roots_.size(); ++i) {
+      extra.push_back(boundsForDevice(roots_[i], kernel_.facts->roots[i]));
+    }
+    params_.push_back(extra.data());
+    return issue(handle, params_.data());
+  }
+
+  // A launch that works without checks must work with them, if need be by going without.
+  Status issueWithFallback(LaunchPlan& plan, Issue issue) {
+    if (plan.variant == kernel_.untouched()) return issueVariant(plan.variant, issue);
+    const LastErrorGuard lastError(process_.backend, call_);
+    const Status status = issueVariant(plan.variant, issue);
+    if (status == kSuccess || isSticky(status) || launch_.stream.captureId != 0) return status;
+    lastError.undoFailure();
+    plan.variant = kernel_.untouched();
+    plan.whyUnchecked = "CUDA refused to launch its checked variant";
+    launch_.isChecked = false;
+    return issueVariant(plan.variant, issue);
+  }
+
+  void count(const LaunchPlan& plan) const {
+    KernelFacts& facts = *kernel_.facts;
+    if (plan.whyUnchecked == nullptr) {
+      facts.checkedLaunches.fetch_add(1, std::memory_order_relaxed);
+    } else {
+      facts.uncheckedLaunches.fetch_add(1, std::memory_order_relaxed);
+      facts.whyUnchecked.store(plan.whyUnchecked, std::memory_order_relaxed);
+    }
+  }
+
+  Process& process_;
+  const HostCall& call_;
+  const LaunchRequest& request_;
+  Context& context_;
+  Kernel& kernel_;
+  const uint64_t threads_;
+  Launch launch_;
+
+  std::array<std::byte, 2048> buffer_;
+  std::pmr::monotonic_buffer_resource arena_{buffer_.data(), buffer_.size(),
+                                             std::pmr::new_delete_resource()};
+  std::pmr::vector<void*> params_{&arena_};
+  std::pmr::vector<Root> roots_{&arena_};
+};
+
+Launcher::Launcher(Process& process, Contexts& contexts, Waiter& waiter)
+    : process_(process), contexts_(contexts), waiter_(waiter) {}
+
+Launcher::Found Launcher::findKernel(const HostCall& call, const void* handle) {
+  if (Context* context = contexts_.current()) {
+    if (Kernel* kernel = context->kernels().find(handle)) return {context, kernel};
+  }
+  const LastErrorGuard lastError(process_.backend, call);
+  const std::optional<FoundKernel> found =
+      process_.backend.findKernel(handle, call.api, call.module());
+  lastError.undoFailure();
+  Context* context = contexts_.current();
+  if (!found || context == nullptr) return {context, nullptr};
+  Kernel* kernel = context->kernels().find(handle);
+  return {context, kernel != nullptr ? kernel : &context->kernels().add(handle, *found)};
+}
+
+Status Launcher::launch(const HostCall& call, const LaunchRequest& request, Issue issue) {
+  const Found found = findKernel(call, request.kernel);
+  if (found.kernel == nullptr) return issue(request.kernel, nullptr);
+  Attempt attempt(*this, call, request, found);
+  const Status status = attempt.run(issue);
+  if (status == kSuccess) waiter_.afterLaunch(*found.context, attempt.launch().stream);
+  return status;
+}
+
+void Launcher::addGraphNode(const HostCall& call, const LaunchRequest& request) {
+  const Found found = findKernel(call, request.kernel);
+  if (found.kernel != nullptr) Attempt(*this, call, request, found).addToGraph();
+}
+
+Status Launcher::launchGraph(const HostCall& call, StreamHandle stream,
+                             FunctionRef<Status()> issue) {
+  Context* context = contexts_.current();
+  if (context == nullptr) {
+    // Only a call can give a new thread its context, and the table has to be ready before it.
+    const auto all = contexts_.all();
+    if (all->empty()) return issue();
+    context = all->front().get();
+  }
+  Launch launch{.kernel = &process_.launches.graph(),
+                .stack = process_.stacks.capture(call.site),
+                .isChecked = true,
+                .stream = process_.describeStream(context->id(), stream)};
+  if (launch.stream.captureId != 0) return issue();
+  process_.launches.add(launch);
+  {
+    const Context::TableRead tableRead(*context, launch.stream);
+    if (const Status status = issue(); status != kSuccess) return status;
+    launch.point = process_.order.enqueue(context->id(), launch.stream, Work::TableReader);
+  }
+  process_.launches.accepted(launch);
+  waiter_.afterLaunch(*context, launch.stream);
+  return kSuccess;
+}
+
+}  // namespace cudamem::core

@@ -1,0 +1,53 @@
+// Launches the program's kernels, each in the variant that suits its arguments.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "core/contexts.h"
+#include "core/function_ref.h"
+#include "core/launch_plan.h"
+#include "core/waiter.h"
+
+namespace cudamem::core {
+
+struct LaunchRequest {
+  const void* kernel = nullptr;
+  proof::LaunchShape shape{};
+  StreamHandle stream = kLegacyStream;
+  void** params = nullptr;
+  std::span<std::byte> packedParams;  // cuLaunchKernel's other way of passing them.
+  bool isCooperative = false;
+};
+
+// Makes the real call with another kernel and, unless they are null, other parameters.
+using Issue = FunctionRef<Status(const void* kernel, void** params)>;
+
+// Thread-safe.
+class Launcher {
+ public:
+  Launcher(Process& process, Contexts& contexts, Waiter& waiter);
+
+  // Returns what CUDA would have without the sanitizer.
+  Status launch(const HostCall& call, const LaunchRequest& request, Issue issue);
+
+  // Readies a kernel that a graph's node will run under its own name.
+  void addGraphNode(const HostCall& call, const LaunchRequest& request);
+  Status launchGraph(const HostCall& call, StreamHandle stream, FunctionRef<Status()> issue);
+
+  // The kernel behind a handle, loaded. Null if CUDA does not know the handle.
+  struct Found {
+    Context* context = nullptr;
+    Kernel* kernel = nullptr;
+  };
+  Found findKernel(const HostCall& call, const void* handle);
+
+ private:
+  class Attempt;
+
+  Process& process_;
+  Contexts& contexts_;
+  Waiter& waiter_;
+};
+
+}  // namespace cudamem::core

@@ -1,0 +1,74 @@
+// What all contexts of a process share.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "abi/entry_points.h"
+#include "core/address_space.h"
+#include "core/backend.h"
+#include "core/call_stack.h"
+#include "core/launch_log.h"
+#include "core/options.h"
+#include "core/reporter.h"
+#include "core/site_table.h"
+#include "core/stream_order.h"
+
+namespace cudamem::core {
+
+// A call that the program is making.
+struct HostCall {
+  const char* name = "";  // Without a version or stream suffix. Never freed.
+  Api api = Api::Runtime;
+  const abi::CallSite* site = nullptr;  // Null if the caller is not checked code.
+
+  [[nodiscard]] const abi::HostModule* module() const {
+    return site != nullptr ? site->module : nullptr;
+  }
+};
+
+// Every member is thread-safe.
+struct Process {
+  Process(Options settings, Backend& chosenBackend);
+
+  // Every finding goes through here, so that `halt` applies.
+  Submission report(const Finding& finding);
+
+  // The capture may have been begun by code that we do not see.
+  void captureEnded();
+
+  [[nodiscard]] StreamInfo describeStream(ContextId context, StreamHandle stream) const;
+  [[nodiscard]] AllocationInfo describe(const Block& block) const;
+  [[nodiscard]] LaunchInfo describe(const Launch& launch) const;
+
+  const Options options;
+  Backend& backend;
+  Reporter reporter;
+  SiteTable sites;
+  StackDepot stacks;
+  AddressSpace memory;
+  StreamOrder order;
+  LaunchLog launches;
+  std::atomic<int> openCaptures = 0;  // Waiting for a device would break them.
+  std::atomic<bool> isExiting = false;
+};
+
+// Keeps a failure that the sanitizer provokes, and then mends, out of cudaGetLastError.
+class LastErrorGuard {
+ public:
+  LastErrorGuard(Backend& backend, const HostCall& call)
+      : backend_(backend),
+        module_(call.module()),
+        wasClear_(call.api == Api::Runtime && backend.peekLastError(module_) == kSuccess) {}
+
+  void undoFailure() const {
+    if (wasClear_) backend_.clearLastError(module_);
+  }
+
+ private:
+  Backend& backend_;
+  const abi::HostModule* module_;
+  bool wasClear_;
+};
+
+}  // namespace cudamem::core

@@ -1,0 +1,41 @@
+// Follows the program's waits for the device, which is when findings are reported.
+#pragma once
+
+#include "core/contexts.h"
+#include "core/function_ref.h"
+
+namespace cudamem::core {
+
+// Thread-safe. Each `wait` is the program's own call: a synchronisation, or a query that says
+// kSuccess only when all is done. Its result is returned.
+class Waiter {
+ public:
+  using Wait = FunctionRef<Status()>;
+
+  Waiter(Process& process, Contexts& contexts) : process_(process), contexts_(contexts) {}
+
+  Status waitForContext(Wait wait);
+  Status waitForStream(StreamHandle stream, Wait wait);
+  Status waitForEvent(const void* event, Wait wait);
+  // For a copy, which waits for the stream or not depending on the memory.
+  Status mayWaitForStream(StreamHandle stream, Wait wait);
+
+  // Waits as cudaFree does.
+  Status synchronize(Context& context);
+  // Waits a bounded time for every context's kernels, and reports all, with final counts.
+  void drain();
+  void drain(Context& context);
+
+  // Takes new records without waiting, unless the options or the process's end call for it.
+  void afterLaunch(Context& context, const StreamInfo& stream);
+  // For the result of any CUDA call. Explains a context's death, once.
+  void afterError(Context* context, Status status);
+
+ private:
+  Status finish(Context* context, Status status);
+
+  Process& process_;
+  Contexts& contexts_;
+};
+
+}  // namespace cudamem::core

@@ -1,0 +1,6 @@
+# The GPU backend. It uses the toolkit's headers and none of its libraries.
+add_library(cudamem_cuda STATIC
+  driver.cpp
+  gpu_backend.cpp
+  gpu_device.cpp)
+target_link_libraries(cudamem_cuda PUBLIC cudamem_core cudamem_cuda_headers ${CMAKE_DL_LIBS})

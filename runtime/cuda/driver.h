@@ -1,0 +1,88 @@
+// CUDA's driver, loaded at run time so that a checked program also starts on a machine without one.
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+
+namespace cudamem::cuda {
+
+// cuda.h turns most of these names into versioned ones, here and where they are used.
+#define CUDAMEM_DRIVER_FUNCTIONS(X)              \
+  X(cuCtxGetCurrent)                             \
+  X(cuCtxGetDevice)                              \
+  X(cuCtxGetId)                                  \
+  X(cuCtxGetLimit)                               \
+  X(cuCtxPopCurrent)                             \
+  X(cuCtxPushCurrent)                            \
+  X(cuCtxRecordEvent)                            \
+  X(cuCtxSetLimit)                               \
+  X(cuCtxSynchronize)                            \
+  X(cuDeviceGetAttribute)                        \
+  X(cuDeviceGetCount)                            \
+  X(cuDeviceTotalMem)                            \
+  X(cuEventCreate)                               \
+  X(cuEventQuery)                                \
+  X(cuEventRecord)                               \
+  X(cuFuncGetAttribute)                          \
+  X(cuFuncGetModule)                             \
+  X(cuFuncGetName)                               \
+  X(cuFuncLoad)                                  \
+  X(cuFuncSetAttribute)                          \
+  X(cuGetErrorName)                              \
+  X(cuGetErrorString)                            \
+  X(cuInit)                                      \
+  X(cuKernelGetFunction)                         \
+  X(cuKernelGetLibrary)                          \
+  X(cuLibraryGetKernel)                          \
+  X(cuMemAlloc)                                  \
+  X(cuMemFree)                                   \
+  X(cuMemFreeAsync)                              \
+  X(cuMemFreeHost)                               \
+  X(cuMemHostGetDevicePointer)                   \
+  X(cuMemHostRegister)                           \
+  X(cuMemcpyDtoDAsync)                           \
+  X(cuMemcpyDtoHAsync)                           \
+  X(cuMemcpyHtoDAsync)                           \
+  X(cuMemsetD2D8Async)                           \
+  X(cuMemsetD8Async)                             \
+  X(cuModuleGetFunction)                         \
+  X(cuModuleGetGlobal)                           \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+  X(cuPointerGetAttributes)                      \
+  X(cuStreamCreate)                              \
+  X(cuStreamGetCaptureInfo)                      \
+  X(cuStreamGetFlags)                            \
+  X(cuStreamGetId)                               \
+  X(cuStreamIsCapturing)                         \
+  X(cuStreamQuery)                               \
+  X(cuStreamSynchronize)                         \
+  X(cuThreadExchangeStreamCaptureMode)
+
+struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define CUDAMEM_DECLARE(name) decltype(&::name) name = nullptr;
+  CUDAMEM_DRIVER_FUNCTIONS(CUDAMEM_DECLARE)
+#undef CUDAMEM_DECLARE
+};
+
+// Loads the library without initialising CUDA. Gives null, and says why in `problem`, if it is
+// missing or too old.
+const Driver* loadDriver(std::string& problem);
+
+// Lets the calling thread make calls that another stream's capture would otherwise forbid.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const Driver& driver) : driver_(driver) { exchange(); }
+  ~RelaxedCapture() { exchange(); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  void exchange() { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+  const Driver& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+}  // namespace cudamem::cuda

@@ -1,0 +1,14 @@
+// The backend that runs kernels on an NVIDIA GPU.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/backend.h"
+
+namespace cudamem::cuda {
+
+// Initialises CUDA. Gives null, and says why in `problem`, if there is no GPU to run on.
+std::unique_ptr<core::Backend> createGpuBackend(std::string& problem);
+
+}  // namespace cudamem::cuda

@@ -1,0 +1,323 @@
+#include "cuda/gpu_device.h"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace cudamem::cuda {
+namespace {
+
+using core::Status;
+
+CUstream streamOf(core::StreamHandle stream) { return reinterpret_cast<CUstream>(stream); }
+
+template <class Handle>
+Handle handleOf(const void* pointer) {
+  return static_cast<Handle>(const_cast<void*>(pointer));
+}
+
+CUlimit limitOf(core::Limit which) {
+  return which == core::Limit::StackBytes ? CU_LIMIT_STACK_SIZE : CU_LIMIT_MALLOC_HEAP_SIZE;
+}
+
+core::DeviceProperties readProperties(const Driver& driver) {
+  CUdevice device = 0;
+  driver.cuCtxGetDevice(&device);
+  const auto get = [&](CUdevice_attribute attribute) {
+    int value = 0;
+    driver.cuDeviceGetAttribute(&value, attribute, device);
+    return static_cast<uint32_t>(value);
+  };
+  size_t memoryBytes = 0;
+  driver.cuDeviceTotalMem(&memoryBytes, device);
+  return {
+      .memoryBytes = memoryBytes,
+      .readsPageableMemory = get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0,
+      .multiprocessors = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .maxThreadsPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .maxBlock = {get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                   get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                   get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+      .maxGrid = {get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                  get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+      .registersPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK),
+      .sharedBytesPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+      .sharedBytesWithOptIn = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .computeCapability = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                           get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)};
+}
+
+// The stream, events and memory that it makes go with the context, so it frees none of them.
+class GpuDevice final : public core::Device {
+ public:
+  GpuDevice(const Driver& driver, CUcontext context)
+      : driver_(driver),
+        context_(context),
+        id_(idOfContext(driver, context)),
+        properties_(readProperties(driver)) {
+    inContext([&] { return driver_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING); });
+  }
+
+  ~GpuDevice() override {
+    for (const std::span<std::byte> pages : ownPages_) munmap(pages.data(), pages.size());
+  }
+
+  [[nodiscard]] const core::DeviceProperties& properties() const override { return properties_; }
+
+  [[nodiscard]] bool exists() const override {
+    if (isGone_) return false;
+    unsigned long long id = 0;
+    const CUresult result = driver_.cuCtxGetId(context_, &id);
+    if (core::isSticky(result) || (result == CUDA_SUCCESS && id + 1 == id_)) return true;
+    isGone_ = true;  // Its handle must not be used again.
+    return false;
+  }
+
+  uint64_t allocate(uint64_t sizeBytes) override {
+    CUdeviceptr address = 0;
+    return inContext([&] { return driver_.cuMemAlloc(&address, sizeBytes); }) == 0 ? address : 0;
+  }
+
+  core::MappedMemory allocateMapped(uint64_t sizeBytes) override {
+    // Our own pages outlast a reset that we do not see, and the driver's shutdown.
+    void* host =
+        mmap(nullptr, sizeBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (host == MAP_FAILED) return {};
+    ownPages_.emplace_back(static_cast<std::byte*>(host), sizeBytes);
+    CUdeviceptr device = 0;
+    const Status status = inContext([&] {
+      const CUresult result =
+          driver_.cuMemHostRegister(host, sizeBytes, CU_MEMHOSTREGISTER_DEVICEMAP);
+      return result == CUDA_SUCCESS ? driver_.cuMemHostGetDevicePointer(&device, host, 0) : result;
+    });
+    if (status != core::kSuccess) return {};
+    return {static_cast<std::byte*>(host), device};
+  }
+
+  Status upload(uint64_t destination, std::span<const std::byte> source) override {
+    return inContext([&] {
+      return driver_.cuMemcpyHtoDAsync(destination, source.data(), source.size(), stream_);
+    });
+  }
+
+  Status fill(uint64_t destination, uint8_t value, uint64_t sizeBytes) override {
+    return inContext(
+        [&] { return driver_.cuMemsetD8Async(destination, value, sizeBytes, stream_); });
+  }
+
+  Status download(std::span<std::byte> destination, uint64_t source) override {
+    return inContext([&] {
+      const CUresult result =
+          driver_.cuMemcpyDtoHAsync(destination.data(), source, destination.size(), stream_);
+      return result == CUDA_SUCCESS ? driver_.cuStreamSynchronize(stream_) : result;
+    });
+  }
+
+  Status finishCopies() override {
+    return inContext([&] { return driver_.cuStreamSynchronize(stream_); });
+  }
+
+  Status fillInStream(const core::Rows& rows, uint8_t value, core::StreamHandle stream) override {
+    return inContext([&] {
+      return rows.height == 1
+                 ? driver_.cuMemsetD8Async(rows.address, value, rows.widthBytes, streamOf(stream))
+                 : driver_.cuMemsetD2D8Async(rows.address, rows.pitchBytes, value, rows.widthBytes,
+                                             rows.height, streamOf(stream));
+    });
+  }
+
+  Status copyInStream(uint64_t destination, uint64_t source, uint64_t sizeBytes,
+                      core::StreamHandle stream) override {
+    return inContext([&] {
+      return driver_.cuMemcpyDtoDAsync(destination, source, sizeBytes, streamOf(stream));
+    });
+  }
+
+  Status release(uint64_t base, core::MemoryKind kind, core::StreamHandle stream) override {
+    return inContext([&] {
+      if (kind == core::MemoryKind::Pinned)
+        return driver_.cuMemFreeHost(reinterpret_cast<void*>(base));
+      return stream != 0 && kind == core::MemoryKind::StreamOrdered
+                 ? driver_.cuMemFreeAsync(base, streamOf(stream))
+                 : driver_.cuMemFree(base);
+    });
+  }
+
+  Status synchronize() override {
+    return inContext([&] { return driver_.cuCtxSynchronize(); });
+  }
+
+  Status synchronizeStream(core::StreamHandle stream) override {
+    return inContext([&] { return driver_.cuStreamSynchronize(streamOf(stream)); });
+  }
+
+  Status synchronizeFor(std::chrono::milliseconds limit) override {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
+    CUevent event = nullptr;
+    Status status = inContext([&] {
+      const CUresult result = driver_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+      return result == CUDA_SUCCESS ? driver_.cuCtxRecordEvent(context_, event) : result;
+    });
+    if (status != core::kSuccess) return status;
+    while ((status = queryEvent(event)) == core::kNotReady &&
+           std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+    releaseEvent(event);
+    return status;
+  }
+
+  Status queryStream(core::StreamHandle stream) override {
+    return inContext([&] { return driver_.cuStreamQuery(streamOf(stream)); });
+  }
+
+  core::EventHandle recordEvent(core::StreamHandle stream) override {
+    CUevent event = takeSpareEvent();
+    const Status status = inContext([&] {
+      const CUresult result =
+          event != nullptr ? CUDA_SUCCESS : driver_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+      return result == CUDA_SUCCESS ? driver_.cuEventRecord(event, streamOf(stream)) : result;
+    });
+    if (status == core::kSuccess) return event;
+    releaseEvent(event);
+    return nullptr;
+  }
+
+  Status queryEvent(core::EventHandle event) override {
+    return inContext([&] { return driver_.cuEventQuery(static_cast<CUevent>(event)); });
+  }
+
+  void releaseEvent(core::EventHandle event) override {
+    const std::lock_guard lock(mutex_);
+    if (event != nullptr) spareEvents_.push_back(static_cast<CUevent>(event));
+  }
+
+  core::Function findFunction(const core::Image& image, const std::string& name) override {
+    CUfunction function = nullptr;
+    CUkernel kernel = nullptr;
+    const Status status = inContext([&] {
+      const CUresult result =
+          driver_.cuModuleGetFunction(&function, handleOf<CUmodule>(image.module), name.c_str());
+      if (result != CUDA_SUCCESS) return result;
+      if (image.library != nullptr) {
+        driver_.cuLibraryGetKernel(&kernel, handleOf<CUlibrary>(image.library), name.c_str());
+      }
+      return driver_.cuFuncLoad(function);
+    });
+    if (status != core::kSuccess) return {};
+    return {kernel != nullptr ? static_cast<void*>(kernel) : function, function};
+  }
+
+  std::optional<abi::AddressRange> findGlobal(const core::Image& image,
+                                              const std::string& name) override {
+    CUdeviceptr address = 0;
+    size_t sizeBytes = 0;
+    const Status status = inContext([&] {
+      return driver_.cuModuleGetGlobal(&address, &sizeBytes, handleOf<CUmodule>(image.module),
+                                       name.c_str());
+    });
+    if (status != core::kSuccess) return std::nullopt;
+    return abi::AddressRange{address, address + sizeBytes};
+  }
+
+  core::FunctionAttributes attributes(const core::Function& function) override {
+    const auto get = [&](CUfunction_attribute attribute) {
+      return static_cast<uint32_t>(attributeOf(function, attribute).value_or(0));
+    };
+    return {.maxThreadsPerBlock = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+            .registers = get(CU_FUNC_ATTRIBUTE_NUM_REGS),
+            .staticSharedBytes = get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+            .maxDynamicSharedBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)};
+  }
+
+  void copySettings(const core::Function& from, const core::Function& to) override {
+    for (const CUfunction_attribute attribute :
+         {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+          CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+          CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+          CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+          CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+          CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE}) {
+      const std::optional<int> value = attributeOf(from, attribute);
+      if (!value || value == attributeOf(to, attribute)) continue;
+      driver_.cuFuncSetAttribute(handleOf<CUfunction>(to.driver), attribute, *value);
+    }
+  }
+
+  uint32_t occupancy(const core::Function& function, uint32_t threads,
+                     uint32_t dynamicSharedBytes) override {
+    int blocks = 0;
+    driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        &blocks, handleOf<CUfunction>(function.driver), static_cast<int>(threads),
+        dynamicSharedBytes);
+    return static_cast<uint32_t>(blocks);
+  }
+
+  uint64_t limit(core::Limit which) override {
+    size_t value = 0;
+    inContext([&] { return driver_.cuCtxGetLimit(&value, limitOf(which)); });
+    return value;
+  }
+
+  Status setLimit(core::Limit which, uint64_t value) override {
+    return inContext([&] { return driver_.cuCtxSetLimit(limitOf(which), value); });
+  }
+
+ private:
+  template <class Call>
+  Status inContext(Call call) {
+    if (!exists()) return core::kContextIsDestroyed;
+    const RelaxedCapture relaxed(driver_);
+    CUcontext current = nullptr;
+    driver_.cuCtxGetCurrent(&current);
+    if (current == context_) return call();
+    if (const CUresult result = driver_.cuCtxPushCurrent(context_)) return result;
+    const CUresult result = call();
+    driver_.cuCtxPopCurrent(&current);
+    return result;
+  }
+
+  std::optional<int> attributeOf(const core::Function& function, CUfunction_attribute attribute) {
+    int value = 0;
+    const CUresult result =
+        driver_.cuFuncGetAttribute(&value, attribute, handleOf<CUfunction>(function.driver));
+    return result == CUDA_SUCCESS ? std::optional(value) : std::nullopt;
+  }
+
+  CUevent takeSpareEvent() {
+    const std::lock_guard lock(mutex_);
+    if (spareEvents_.empty()) return nullptr;
+    CUevent event = spareEvents_.back();
+    spareEvents_.pop_back();
+    return event;
+  }
+
+  const Driver& driver_;
+  const CUcontext context_;
+  const core::ContextId id_;
+  const core::DeviceProperties properties_;
+  CUstream stream_ = nullptr;
+  mutable std::atomic<bool> isGone_ = false;
+  std::vector<std::span<std::byte>> ownPages_;
+
+  std::mutex mutex_;
+  std::vector<CUevent> spareEvents_;
+};
+
+}  // namespace
+
+core::ContextId idOfContext(const Driver& driver, CUcontext context) {
+  unsigned long long id = 0;
+  return driver.cuCtxGetId(context, &id) == CUDA_SUCCESS ? id + 1 : 0;
+}
+
+std::unique_ptr<core::Device> openGpuDevice(const Driver& driver) {
+  CUcontext context = nullptr;
+  if (driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS || context == nullptr) return nullptr;
+  return std::make_unique<GpuDevice>(driver, context);
+}
+
+}  // namespace cudamem::cuda

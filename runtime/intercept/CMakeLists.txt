@@ -1,0 +1,16 @@
+# lib/libcudamem.so, which every checked program links to.
+add_library(cudamem SHARED
+  allocation.cpp
+  copy.cpp
+  entry_points.cpp
+  graph.cpp
+  launch.cpp
+  lifecycle.cpp
+  lifetime.cpp
+  query.cpp
+  wait.cpp)
+target_link_libraries(cudamem PRIVATE cudamem_core cudamem_cuda)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# It is never unloaded, so that findings and the exit status outlast a dlclose of checked code.
+target_link_options(cudamem PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+set_property(TARGET cudamem APPEND PROPERTY LINK_DEPENDS ${exports})

@@ -1,0 +1,59 @@
+// Waiting for the device, and ordering its streams.
+#include "intercept/interceptor.h"
+
+namespace cudamem::intercept {
+namespace {
+
+constexpr auto kWaitForContext = [](auto call) {
+  return call->waiter.waitForContext([&] { return call(); });
+};
+
+constexpr auto kWaitForStream = [](auto call, CUstream stream) {
+  return call->waiter.waitForStream(call.stream(stream), [&] { return call(stream); });
+};
+
+constexpr auto kWaitForEvent = [](auto call, CUevent event) {
+  return call->waiter.waitForEvent(event, [&] { return call(event); });
+};
+
+constexpr auto kRecordEvent = [](auto call, CUevent event, CUstream stream, auto... flags) {
+  const Status status = call(event, stream, flags...);
+  core::Process& process = call->process;
+  const core::ContextId context = process.backend.currentContext();
+  if (status == core::kSuccess) {
+    process.order.recordEvent(event, context, process.describeStream(context, call.stream(stream)));
+  }
+  return status;
+};
+
+constexpr auto kDestroyEvent = [](auto call, CUevent event) {
+  call->process.order.forgetEvent(event);
+  return call(event);
+};
+
+}  // namespace
+
+std::span<const Interceptor> waitInterceptors() {
+  static const Interceptor kRows[] = {
+      CUDAMEM_INTERCEPT(cudaDeviceSynchronize, kWaitForContext),
+      CUDAMEM_INTERCEPT(cuCtxSynchronize, kWaitForContext),
+      CUDAMEM_INTERCEPT(cudaStreamSynchronize, kWaitForStream),
+      CUDAMEM_INTERCEPT(cudaStreamQuery, kWaitForStream),
+      CUDAMEM_INTERCEPT(cuStreamSynchronize, kWaitForStream),
+      CUDAMEM_INTERCEPT(cuStreamQuery, kWaitForStream),
+      CUDAMEM_INTERCEPT(cudaEventSynchronize, kWaitForEvent),
+      CUDAMEM_INTERCEPT(cudaEventQuery, kWaitForEvent),
+      CUDAMEM_INTERCEPT(cuEventSynchronize, kWaitForEvent),
+      CUDAMEM_INTERCEPT(cuEventQuery, kWaitForEvent),
+
+      CUDAMEM_INTERCEPT(cudaEventRecord, kRecordEvent),
+      CUDAMEM_INTERCEPT(cudaEventRecordWithFlags, kRecordEvent),
+      CUDAMEM_INTERCEPT(cuEventRecord, kRecordEvent),
+      CUDAMEM_INTERCEPT(cuEventRecordWithFlags, kRecordEvent),
+      CUDAMEM_INTERCEPT(cudaEventDestroy, kDestroyEvent),
+      CUDAMEM_INTERCEPT(cuEventDestroy, kDestroyEvent),
+  };
+  return kRows;
+}
+
+}  // namespace cudamem::intercept
