@@ -12,7 +12,7 @@ ALLOWED = {
     "include": set(),
     "proof": {"abi"},
     "device": {"abi", "CUDA"},
-    "core": {"abi", "proof"},
+    "core": {"abi", "proof", "device"},
     "cuda": {"abi", "proof", "core", "CUDA"},
     "cpu": {"abi", "proof", "core", "device", "CUDA", "LLVM"},
     "intercept": {"abi", "proof", "core", "cuda", "cpu", "include", "CUDA"},

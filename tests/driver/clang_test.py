@@ -64,7 +64,7 @@ class Building(Workspace):
 
     def test_a_moved_prefix_uses_its_own_files(self):
         moved = self.folder / "moved"
-        for part in ("bin", "lib", "include"):
+        for part in ("bin", "lib"):
             shutil.copytree(PREFIX / part, moved / part, symlinks=True)
         commands = self.call(moved / "bin/clang++", FLAG, "-###", DEMO)
         self.assertIn(f"{moved}/lib/cudamem/pass.so", commands)

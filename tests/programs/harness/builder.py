@@ -13,6 +13,7 @@ from pathlib import Path
 
 from markers import MarkerError, Markers, parse_markers
 from outcome import Outcome, State
+from precompiled import precompiled_header_flags
 
 HARNESS = Path(__file__).resolve().parent
 PROGRAMS = HARNESS.parent
@@ -96,6 +97,10 @@ class Builder:
             f"-I{PROGRAMS}",
         ]
         last_step = ["-fsanitize-cudamem", str(source), *markers.flags, "-o", str(binary)]
+        # Any flag but a library may change what the headers mean.
+        if all(flag.startswith("-l") for flag in markers.flags):
+            cache = self.prefix / "tests/programs/precompiled"
+            last_step += precompiled_header_flags([*compiler, "-fsanitize-cudamem"], cache)
         return [compiler + expand(step) for step in [*markers.steps_before, last_step]]
 
     def _is_current(self, record: Path, text: str, source: Path) -> bool:
