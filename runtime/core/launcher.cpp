@@ -195,7 +195,7 @@ class Launcher::Attempt {
   std::array<std::byte, 2048> buffer_;
   std::pmr::monotonic_buffer_resource arena_{buffer_.data(), buffer_.size(),
                                              std::pmr::new_delete_resource()};
-  std::pmr::vector<void*> params_{&arena_};
+  std::pmr::vector<void*> params_{std::pmr::polymorphic_allocator<void*>(&arena_)};
   std::pmr::vector<Root> roots_{&arena_};
 };
 
