@@ -7,8 +7,8 @@
 //
 // Its entries are sorted, do not overlap, and are all those that come within kNearBytes of the
 // chunk, gap included. index[g] is the offset from the leaf's start, in 16-byte units, of the first
-// entry that ends after granule g begins, or of the last entry. So a lookup is three loads. Leaves
-// never change: the host writes a new one, and then the slot.
+// entry without kSlowFlags that ends after granule g begins, or of the last. So a lookup is three
+// loads. Leaves never change: the host writes a new one, and then the slot.
 #pragma once
 
 #include <cstdint>

@@ -19,6 +19,8 @@ bool isBlock(abi::Entry entry) {
   return device::isLive(entry) && (entry.flags() & abi::kFiller) == 0;
 }
 
+bool isInline(abi::Entry entry) { return (entry.flags() & abi::kSlowFlags) == 0; }
+
 void addGhosts(const RangeSet& ghosts, abi::AddressRange window, std::vector<abi::Entry>& entries) {
   RangeSet unions;
   ghosts.forEachIn(window, [&](abi::AddressRange ghost) { unions.add(ghost); });
@@ -70,17 +72,19 @@ void markSeams(std::span<abi::Entry> entries) {
   }
 }
 
-// The coarsest granules in which no entry hides one that the inline lookup could use.
+// The coarsest granules of which none holds two entries that the inline lookup could use.
 unsigned chooseShift(uint64_t chunk, std::span<const abi::Entry> entries) {
   const uint64_t granules = std::max(kFreeGranules, kGranulesPerEntry * entries.size());
   const auto granuleBits = static_cast<unsigned>(std::bit_width(granules)) - 1;
   const unsigned finest = abi::kChunkShift - std::min(granuleBits, abi::kChunkShift - 4);
   unsigned shift = abi::kChunkShift;
-  for (size_t i = 1; i < entries.size(); ++i) {
-    const abi::Entry entry = entries[i];
-    if ((entry.flags() & abi::kSlowFlags) != 0 || entry.base >> abi::kChunkShift != chunk) continue;
-    const uint64_t differing = (entries[i - 1].end() - 1) ^ entry.base;
-    shift = std::min(shift, static_cast<unsigned>(std::bit_width(differing)) - 1);
+  uint64_t lastByte = 0;
+  for (const abi::Entry entry : entries) {
+    if (!isInline(entry)) continue;
+    if (lastByte != 0 && entry.base >> abi::kChunkShift == chunk) {
+      shift = std::min(shift, static_cast<unsigned>(std::bit_width(lastByte ^ entry.base)) - 1);
+    }
+    lastByte = entry.end() - 1;
   }
   return std::max(shift, finest);
 }
@@ -123,7 +127,7 @@ unsigned appendLeaf(uint64_t chunk, std::span<const abi::Entry> entries,
   uint64_t index = 0;
   for (uint64_t granule = 0; granule < granules; ++granule) {
     const uint64_t begin = (chunk << abi::kChunkShift) + (granule << shift);
-    while (index < last && entries[index].end() <= begin) ++index;
+    while (index < last && (entries[index].end() <= begin || !isInline(entries[index]))) ++index;
     const auto units = static_cast<uint16_t>(firstUnit + index);
     std::memcpy(leaf + sizeof header + granule * sizeof units, &units, sizeof units);
   }

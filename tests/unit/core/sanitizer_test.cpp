@@ -1,0 +1,397 @@
+// Allocating, launching and reading records, from the interceptors' side.
+#include <random>
+#include <thread>
+
+#include "sanitizer_fixture.h"
+
+namespace cudamem::test {
+namespace {
+
+using abi::Fault;
+using abi::RootState;
+
+using AllocatorTest = SanitizerTest;
+
+TEST_F(AllocatorTest, LeavesAGapBehindEachBlock) {
+  const uint64_t first = allocate(512);
+  EXPECT_EQ(allocate(512) - first, 512 + abi::kGapBytes);
+}
+
+TEST_F(AllocatorTest, DoesNotWrapAHugeSize) {
+  EXPECT_EQ(allocate(~uint64_t{0} - 100), 0U);
+  EXPECT_EQ(backend.lastError, kOutOfMemory);
+}
+
+TEST_F(AllocatorTest, StopsAddingGapsAtTheBudget) {
+  backend.properties.memoryBytes = 64 * 2 * abi::kGapBytes;
+  const uint64_t first = allocate(512);
+  allocate(512);
+  EXPECT_EQ(backend.allocations.at(allocate(512)).sizeBytes, 512U);
+  free(first);
+  sanitizer().allocator.emptyQuarantineIfIdle(*sanitizer().contexts.current());
+  EXPECT_EQ(backend.allocations.at(allocate(512)).sizeBytes, 512 + abi::kGapBytes);
+}
+
+TEST_F(AllocatorTest, GivesUpQuarantineAndGapBeforeFailing) {
+  backend.freeBytes = 100'000;
+  free(allocate(50'000));
+  EXPECT_NE(allocate(100'000), 0U);
+  EXPECT_EQ(backend.lastError, kSuccess);
+}
+
+TEST_F(AllocatorTest, HoldsFreedMemoryAndKeepsTheWait) {
+  const uint64_t block = allocate(1000);
+  EXPECT_EQ(free(block), kSuccess);
+  EXPECT_EQ(backend.synchronizations, 1);
+  EXPECT_NE(allocate(1000), block);
+}
+
+TEST_F(AllocatorTest, ASecondFreeFailsAsItWouldHave) {
+  const uint64_t block = allocate(1000);
+  free(block);
+  EXPECT_EQ(free(block), kInvalidValue);
+  EXPECT_EQ(backend.lastError, kInvalidValue);
+  EXPECT_TRUE(backend.allocations.contains(block));
+}
+
+TEST_F(AllocatorTest, FreesAtOnceDuringACaptureOrAfterAnExport) {
+  const uint64_t exported = allocate(1000);
+  const uint64_t other = allocate(1000);
+  sanitizer().allocator.markExported(exported + 8);
+  free(exported);
+  ++sanitizer().process.openCaptures;
+  free(other);
+  EXPECT_TRUE(backend.allocations.empty());
+  EXPECT_EQ(backend.synchronizations, 0);
+}
+
+TEST_F(AllocatorTest, AnAsyncFreeNeverWaitsNorOvertakesAnotherStream) {
+  options = "quarantine_mb=4";
+  const uint64_t first = allocateAsync(600'000, kStreamA);
+  const uint64_t second = allocateAsync(600'000, kStreamB);
+  const uint64_t third = allocateAsync(600'000, kStreamA);
+  free(first, kStreamA);
+  free(second, kStreamB);
+  EXPECT_TRUE(backend.allocations.contains(first));
+  EXPECT_FALSE(backend.allocations.contains(second));
+  free(third, kStreamA);
+  EXPECT_FALSE(backend.allocations.contains(first));
+  EXPECT_TRUE(backend.allocations.contains(third));
+  EXPECT_EQ(backend.synchronizations, 0);
+}
+
+TEST_F(AllocatorTest, QuarantineHoldsTheNewestFreesThatFit) {
+  options = "quarantine_mb=1";
+  std::mt19937 random(2);
+  std::deque<std::pair<uint64_t, uint64_t>> model;
+  uint64_t heldBytes = 0;
+  for (int step = 0; step < 500; ++step) {
+    const uint64_t sizeBytes = 512 * (1 + random() % 400);
+    const uint64_t block = allocate(sizeBytes);
+    ASSERT_EQ(free(block), kSuccess);
+    model.emplace_back(block, sizeBytes + abi::kGapBytes);
+    for (heldBytes += model.back().second; heldBytes > kMiB; model.pop_front()) {
+      heldBytes -= model.front().second;
+    }
+    ASSERT_EQ(backend.allocations.size(), model.size());
+    for (const auto& [base, costBytes] : model) ASSERT_TRUE(backend.allocations.contains(base));
+  }
+}
+
+TEST_F(AllocatorTest, AResetForgetsTheContextsMemory) {
+  const uint64_t block = allocate(128);
+  backend.free(block);
+  ++backend.context;
+  ASSERT_EQ(backend.allocate(4000), block);
+  EXPECT_EQ(launch(block, 1000).variant, "plain");
+  EXPECT_EQ(sanitizer().contexts.all()->size(), 1U);
+}
+
+using LaunchTest = SanitizerTest;
+
+TEST_F(LaunchTest, AProvedLaunchRunsUntouchedAndUploadsNothing) {
+  const uint64_t block = allocate(128);
+  launch(block, 32);
+  allocate(128);
+  const int uploads = backend.uploads;
+  EXPECT_EQ(launch(block, 32).variant, "plain");
+  EXPECT_EQ(backend.uploads, uploads);
+}
+
+TEST_F(LaunchTest, OneThreadTooManyRunsWithChecks) {
+  const uint64_t block = allocate(128);
+  const Launched launched = launch(block + 4, 32);
+  EXPECT_EQ(launched.variant, "full");
+  EXPECT_EQ(launched.bounds.base, block);
+  EXPECT_EQ(launched.bounds.size, 128U);
+  EXPECT_EQ(launched.header.context, abi::makeContext(kKernelId, 1));
+  EXPECT_EQ(launch(block + 2, 8).variant, "full");
+}
+
+TEST_F(LaunchTest, LeanRunsWhenTheProofCoversSome) {
+  defineKernel(0);
+  EXPECT_EQ(launch(allocate(128), 32).variant, "lean");
+}
+
+TEST_F(LaunchTest, AnyOriginNeedsFullChecksAndTheTable) {
+  defineKernel(0);
+  options = "origin=0";
+  const uint64_t block = allocate(128);
+  EXPECT_EQ(launch(block, 32).variant, "full");
+  EXPECT_EQ(device::findOwner(state().directory, block).size(), 128U);
+  EXPECT_EQ(state().flags, abi::kAnyOrigin);
+}
+
+TEST_F(LaunchTest, TellsTheDeviceWhyARootHasNoBounds) {
+  const uint64_t block = allocate(128);
+  const uint64_t freed = allocate(128);
+  free(freed);
+  const int onHost = 0;
+  EXPECT_EQ(launch(block + 128, 1).bounds.base, block);
+  EXPECT_EQ(abi::stateOf(launch(block + 132, 1).bounds), RootState::Unresolved);
+  EXPECT_EQ(abi::stateOf(launch(freed, 1).bounds), RootState::Freed);
+  EXPECT_EQ(abi::stateOf(launch(0, 1).bounds), RootState::NotDevice);
+  EXPECT_EQ(abi::stateOf(launch(addressOf(&onHost), 1).bounds), RootState::NotDevice);
+  EXPECT_EQ(abi::stateOf(launch(block + kMiB, 1).bounds), RootState::Unresolved);
+}
+
+TEST_F(LaunchTest, RemembersAFreeThatIsNotHeld) {
+  options = "quarantine_mb=0";
+  const uint64_t block = allocate(128);
+  free(block);
+  EXPECT_EQ(abi::stateOf(launch(block, 1).bounds), RootState::Freed);
+}
+
+TEST_F(LaunchTest, HostMemoryIsValidWhereTheDeviceCanReadIt) {
+  backend.properties.readsPageableMemory = true;
+  const int onHost = 0;
+  EXPECT_EQ(launch(addressOf(&onHost), 1).variant, "plain");
+}
+
+TEST_F(LaunchTest, LearnsMemoryThatOtherCodeAllocated) {
+  const uint64_t block = backend.allocate(100);
+  EXPECT_EQ(launch(block, 32).bounds.size, 100U);
+  backend.free(block);
+  ASSERT_EQ(backend.allocate(64), block);
+  EXPECT_EQ(launch(block, 20).bounds.size, 64U);
+}
+
+TEST_F(LaunchTest, NeverChecksAgainstABlockThatWasFreedUnseen) {
+  const uint64_t block = allocate(64);
+  launch(block, 1);
+  backend.free(block);
+  ASSERT_EQ(backend.allocate(4000), block);
+  EXPECT_EQ(launch(block, 1000).variant, "plain");
+}
+
+TEST_F(LaunchTest, ACapturedLaunchKeepsTheKernelsOwnName) {
+  backend.capturedStream = kStreamA;
+  EXPECT_EQ(launch(allocate(128), 32, kStreamA).variant, "own");
+  EXPECT_EQ(sanitizer().process.launches.count(), 0U);
+}
+
+TEST_F(LaunchTest, TheUntouchedKernelDecidesWhetherABlockIsTooLarge) {
+  backend.functions["fill__cudamem_full_ab"].maxThreadsPerBlock = 256;
+  backend.functions["fill__cudamem_plain_ab"].maxThreadsPerBlock = 512;
+  const uint64_t block = allocate(4);
+  EXPECT_EQ(launch(block, 256).variant, "full");
+  EXPECT_EQ(launch(block, 512).variant, "own");
+  EXPECT_EQ(launch(block, 513).variant, "plain");
+}
+
+TEST_F(LaunchTest, ACooperativeGridTakesAVariantThatFits) {
+  backend.functions["fill__cudamem_full_ab"].registers = 64;
+  const LaunchRequest request{.shape = {{8, 1, 1}, {256, 1, 1}, 0}, .isCooperative = true};
+  EXPECT_EQ(launch(allocate(4), request).variant, "own");
+}
+
+TEST_F(LaunchTest, ARefusedVariantLeavesNoErrorBehind) {
+  refused = {"full"};
+  const Launched launched = launch(allocate(4), 32);
+  EXPECT_EQ(launched.variant, "plain");
+  EXPECT_EQ(launched.status, kSuccess);
+  EXPECT_EQ(backend.lastError, kSuccess);
+}
+
+TEST_F(LaunchTest, VariantsFollowARaisedSharedMemoryLimit) {
+  const uint64_t block = allocate(4);
+  launch(block, 1);
+  backend.functions["fill"].maxDynamicSharedBytes = 100'000;
+  launch(block, {.shape = {{1, 1, 1}, {1, 1, 1}, 70'000}});
+  EXPECT_EQ(backend.functions["fill__cudamem_full_ab"].maxDynamicSharedBytes, 100'000U);
+}
+
+TEST_F(LaunchTest, ARunningReaderSeesNewBlocksAndKeepsFreedOnes) {
+  defineKernel(abi::kFullReadsTable);
+  backend.busyStreams = {kStreamA};
+  const uint64_t block = allocateAsync(4, kStreamA);
+  launch(block, 32, kStreamA);
+  free(block, kStreamA);
+  const uint64_t later = allocate(100);
+  EXPECT_EQ(device::findOwner(state().directory, later).size(), 100U);
+  EXPECT_TRUE(device::isLive(device::findOwner(state().directory, block)));
+
+  synchronize();
+  launch(later, 32, kStreamA);
+  EXPECT_FALSE(device::isLive(device::findOwner(state().directory, block)));
+}
+
+TEST_F(LaunchTest, RefusesAnotherVersionsImage) {
+  backend.globals["fill__cudamem_info"][0] = std::byte{99};
+  EXPECT_EXIT(launch(0, 1), testing::ExitedWithCode(64), "version 99 .* rebuild it");
+}
+
+TEST_F(LaunchTest, ThreadsAllocateLaunchAndFreeTogether) {
+  defineKernel(abi::kLeanReadsTable | abi::kFullReadsTable);
+  options = "quarantine_mb=1";
+  launch(allocate(4), 1);
+  std::vector<std::jthread> threads;
+  for (uint32_t index = 0; index < 8; ++index) {
+    threads.emplace_back([this, index] {
+      const StreamHandle stream = kStreamA + index;
+      for (uint32_t round = 0; round < 100; ++round) {
+        const bool isAsync = round % 2 == 0;
+        const uint32_t count = 1 + round + 100 * index;
+        const uint64_t block = isAsync ? allocateAsync(4 * count, stream) : allocate(4 * count);
+        const Launched launched = launch(block, count, stream);
+        EXPECT_EQ(launched.bounds.size, 4 * count);
+        EXPECT_EQ(free(block, isAsync ? stream : 0), kSuccess);
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(sanitizer().process.launches.count(), 801U);
+  EXPECT_EQ(text(), "");
+}
+
+using RecordTest = SanitizerTest;
+
+TEST_F(RecordTest, AWaitReportsTheAccessItsBufferAndItsLaunch) {
+  const uint64_t block = allocate(100);
+  record(launch(block, 32), Fault::OutOfBounds, block + 100, 7);
+  launch(block, 1);
+  EXPECT_TRUE(findings().empty());
+  synchronize();
+  const Finding finding = onlyFinding();
+  EXPECT_EQ(finding.kind, Kind::OutOfBounds);
+  EXPECT_EQ(finding.stack.front().line, 17U);
+  EXPECT_EQ(finding.count, 7U);
+  EXPECT_EQ(finding.thread, (Dim3{5, 0, 0}));
+  EXPECT_EQ(finding.allocation->allocated.front().line, 24U);
+  EXPECT_EQ(finding.launch->stack.front().line, 25U);
+  EXPECT_EQ(finding.launch->index, 1U);
+  EXPECT_THAT(text(), HasSubstr("0 bytes past the end of a 100-byte buffer: element 25 of 25"));
+}
+
+TEST_F(RecordTest, ExitReportsALaunchThatNobodyWaitedForWithItsFinalCount) {
+  const uint64_t block = allocate(100);
+  record(launch(block, 32), Fault::OutOfBounds, block + 100, 7);
+  synchronize();
+  device::at<abi::Slot>(state().slots)[0].count = 1000;
+  record(launch(block, 32), Fault::Misaligned, block + 1);
+  sanitizer().beginExit();
+  EXPECT_EQ(sanitizer().endExit(), 66);
+  ASSERT_EQ(findings().size(), 2U);
+  EXPECT_EQ(findings().front().count, 1000U);
+}
+
+TEST_F(RecordTest, ACleanRunKeepsItsStatusAndPrintsNothing) {
+  launch(allocate(128), 32);
+  sanitizer().beginExit();
+  EXPECT_EQ(sanitizer().endExit(), std::nullopt);
+  EXPECT_EQ(text(), "");
+}
+
+TEST_F(RecordTest, HaltStopsAtTheFirstFinding) {
+  options = "halt=1 exitcode=9";
+  const uint64_t block = allocate(100);
+  record(launch(block, 32), Fault::OutOfBounds, block + 100);
+  EXPECT_EXIT(launch(block, 1), testing::ExitedWithCode(9), "");
+}
+
+TEST_F(RecordTest, AUseAfterFreeSaysWhereItWasFreed) {
+  const uint64_t block = allocate(100);
+  free(block);
+  record(launch(block, 32), Fault::UseAfterFree, block + 20);
+  synchronize();
+  EXPECT_EQ(onlyFinding().allocation->freed.front().line, 30U);
+}
+
+TEST_F(RecordTest, AJumpIntoAnotherBufferMentionsTheOption) {
+  const uint64_t block = allocate(100);
+  const uint64_t other = allocate(200);
+  record(launch(block, 32), Fault::OutOfBounds, other + 8);
+  synchronize();
+  EXPECT_THAT(text(), HasSubstr("another live buffer (200 bytes, from /src/demo.cu:24)"));
+  EXPECT_THAT(text(), HasSubstr("origin=0"));
+}
+
+TEST_F(RecordTest, ASuspectIsAFindingOnlyIfTheContextDies) {
+  const uint64_t stray = allocate(100) + 100 + kMiB;
+  record(launch(stray, 32), Fault::Suspect, stray);
+  synchronize();
+  EXPECT_TRUE(findings().empty());
+
+  record(launch(stray, 32), Fault::Suspect, stray);
+  backend.deviceStatus = kIllegalAddress;
+  synchronize();
+  EXPECT_EQ(onlyFinding().kind, Kind::InvalidAddress);
+  EXPECT_EQ(onlyFinding().launch->index, 2U);
+  EXPECT_THAT(text(), HasSubstr("1048576 bytes past the end of the nearest buffer (100 bytes"));
+}
+
+TEST_F(RecordTest, ADeadContextStillGivesAFloorForTheCount) {
+  const uint64_t block = allocate(100);
+  record(launch(block, 32), Fault::OutOfBounds, block + 100, 100);
+  backend.deviceStatus = kLaunchFailure;
+  synchronize();
+  EXPECT_EQ(findings().at(0).count, 64U);
+}
+
+TEST_F(RecordTest, StoppedThreadsAddANote) {
+  const uint64_t block = allocate(100);
+  const Launched launched = launch(block, 32);
+  record(launched, Fault::OutOfBounds, block + 100);
+  record(launched, Fault::Stopped, block + 100);
+  synchronize();
+  EXPECT_EQ(findings().size(), 1U);
+  EXPECT_THAT(text(), HasSubstr("threads were stopped because they kept faulting"));
+}
+
+TEST_F(RecordTest, LostAccessesAreShownAndFailTheRun) {
+  launch(allocate(100), 32);
+  state().lost = 12345;
+  device::at<abi::RingControl>(state().ringControl)->lost = 1;
+  sanitizer().beginExit();
+  EXPECT_EQ(sanitizer().endExit(), 66);
+  EXPECT_THAT(text(), HasSubstr("12345"));
+}
+
+TEST_F(RecordTest, TheRingGoesRoundWithoutLosingARecord) {
+  const uint64_t block = allocate(100);
+  const Launched launched = launch(block, 32);
+  for (uint32_t i = 0; i < RecordRing::kRecords + 100; ++i) {
+    record(launched, i % 1000 == 0 ? Fault::OutOfBounds : Fault::Suspect, block);
+    if (i % 5000 == 0) synchronize();
+  }
+  synchronize();
+  EXPECT_EQ(device::at<abi::RingControl>(state().ringControl)->consumed, state().produced);
+  EXPECT_EQ(onlyFinding().count, 17U);
+}
+
+TEST_F(RecordTest, CorruptRecordsCannotCrashTheHost) {
+  const Launched launched = launch(allocate(100), 32);
+  std::mt19937_64 random(3);
+  for (int i = 0; i < 500; ++i) {
+    abi::Record& made = record(launched, static_cast<Fault>(random() % 14), random());
+    for (int damage = 0; damage < 12; ++damage) {
+      reinterpret_cast<uint8_t*>(&made)[random() % offsetof(abi::Record, ready)] = random();
+    }
+  }
+  backend.deviceStatus = kIllegalAddress;
+  synchronize();
+  EXPECT_EQ(sanitizer().endExit(), 66);
+}
+
+}  // namespace
+}  // namespace cudamem::test
