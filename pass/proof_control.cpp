@@ -31,13 +31,11 @@ class StepFinder {
     uint32_t fixed = node.operands[1];
     if (node.op == Op::Add && !isInvariant(fixed)) std::swap(varying, fixed);
     const uint32_t before = isInvariant(fixed) ? stepTo(varying, depth + 1) : kNone;
-    if (before == kNone) return kNone;
-    promises_ |= node.promises;
+    const bool isOnlyOperation = depth == 0 && varying == carried_;
+    if (before == kNone || (node.promises != 0 && !isOnlyOperation)) return kNone;
     if (node.op == Op::Add && nodes_.constantOf(before) == 0) return fixed;
     return nodes_.binary(node.op, before, fixed);
   }
-
-  [[nodiscard]] uint8_t promises() const { return promises_; }
 
  private:
   [[nodiscard]] bool isInvariant(uint32_t id) const {
@@ -47,7 +45,6 @@ class StepFinder {
   ProofNodes& nodes_;
   ArrayRef<proof::LoopSet> variance_;
   uint32_t carried_;
-  uint8_t promises_ = 0;
 };
 
 }  // namespace
@@ -248,9 +245,7 @@ void ProofTranslator::findSteps() {
   const std::vector<proof::LoopSet> variance = proof::findVariance(program_);
   for (proof::Loop& loop : program_.loops) {
     for (proof::Recurrence& recurrence : loop.recurrences) {
-      StepFinder finder(nodes_, variance, recurrence.node);
-      recurrence.step = finder.stepTo(recurrence.next);
-      program_.nodes[recurrence.node].promises = finder.promises();
+      recurrence.step = StepFinder(nodes_, variance, recurrence.node).stepTo(recurrence.next);
     }
   }
 }

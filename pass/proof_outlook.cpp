@@ -29,12 +29,14 @@ struct Indices {
 
 struct Traits {
   Indices indices;
-  bool readsData = false;   // It depends on something that the host cannot see.
-  bool isWild = false;      // And nothing that looks deliberate confines it.
-  Indices limitedByData;    // For a condition: the indices that it compares with data.
-  bool limitsData = false;  // For a condition: it compares wild data with something tame.
+  bool readsData = false;       // It depends on something that the host cannot see.
+  bool isWild = false;          // And nothing that looks deliberate confines it.
+  Indices limitedByData;        // For a condition: the indices that it compares with data.
+  bool limitsData = false;      // For a condition: it compares wild data with something tame.
+  proof::LoopSet scaledIn = 0;  // The loops that double or halve it, or something in it.
 
   void add(const Traits& other) {
+    scaledIn |= other.scaledIn;
     indices.add(other.indices);
     readsData |= other.readsData;
     isWild |= other.isWild;
@@ -59,6 +61,8 @@ class DataFlow {
             nodes_[program.loops[scope.loop].backedge].limitedByData.counters;
       }
       scopes_.push_back(traits);
+      enteredLoops_.push_back((scope.parent != kNone ? enteredLoops_[scope.parent] : 0) |
+                              (scope.loop != kNone ? proof::loopBit(scope.loop) : 0));
     }
   }
 
@@ -73,6 +77,11 @@ class DataFlow {
     return (offset.isWild && !guards.limitsData) || guards.limitedByData.overlaps(offset.indices);
   }
 
+  // The solver follows a doubling value closely only in code that its loop dominates.
+  [[nodiscard]] bool outlivesScaling(const proof::Access& access) const {
+    return (nodes_[access.offset].scaledIn & ~enteredLoops_[access.scope]) != 0;
+  }
+
  private:
   // True if a loop has carried something new round.
   bool propagate() {
@@ -83,6 +92,9 @@ class DataFlow {
         const Traits before = nodes_[each.node];
         nodes_[each.node].add(nodes_[each.start]);
         nodes_[each.node].add(nodes_[each.next]);
+        if (scales(program_.nodes[each.next].op)) {
+          nodes_[each.node].scaledIn |= proof::loopBit(program_.nodes[each.node].immediate);
+        }
         changed |= nodes_[each.node] != before;
       }
     }
@@ -124,36 +136,53 @@ class DataFlow {
   const proof::Program& program_;
   std::vector<Traits> nodes_;
   std::vector<Traits> scopes_;
+  std::vector<proof::LoopSet> enteredLoops_;  // By scope.
 };
 
-// A made-up launch in which every scalar has the same value.
+using ClosedGuards = proof::Solver::ClosedGuards;
+
+// A made-up launch. Its scalars are `scalar`, or multiples of it that rise or fall along the
+// parameter list.
 struct Trial {
+  enum class Order : uint8_t { Equal, Rising, Falling };
   uint64_t scalar;
   std::array<uint32_t, 3> block;
-  proof::Solver::ClosedGuards closedGuards = proof::Solver::ClosedGuards::Respect;
+  Order order = Order::Equal;
+  ClosedGuards closedGuards = ClosedGuards::Respect;
 };
 
 constexpr Trial kTrials[] = {
     {.scalar = 16, .block = {32, 1, 1}},
     {.scalar = 4, .block = {4, 2, 2}},
+    {.scalar = 8, .block = {16, 4, 2}, .order = Trial::Order::Rising},
+    {.scalar = 8, .block = {16, 4, 2}, .order = Trial::Order::Falling},
+    {.scalar = 2, .block = {8, 2, 1}},
     {.scalar = 512, .block = {16, 4, 2}},
-    {.scalar = 16, .block = {16, 1, 1}, .closedGuards = proof::Solver::ClosedGuards::Ignore},
+    {.scalar = 16, .block = {16, 1, 1}, .closedGuards = ClosedGuards::Ignore},
 };
 
-const std::vector<proof::Extent>& tryOut(proof::Solver& solver, const proof::Program& program,
-                                         const Trial& trial) {
+uint64_t madeUp(const proof::Input& input, const std::vector<proof::Input>& all,
+                const Trial& trial) {
+  if (input.kind == proof::Input::Kind::Pointer)
+    return proof::summarizePointer(1U << 20, input.lowBits);
+  const auto isSmaller = [&](const proof::Input& other) {
+    const auto order =
+        std::tie(other.param, other.offsetBytes) <=> std::tie(input.param, input.offsetBytes);
+    return other.kind == input.kind &&
+           (trial.order == Trial::Order::Rising ? order < 0 : order > 0);
+  };
+  return trial.scalar *
+         (trial.order == Trial::Order::Equal ? 1 : 1 + std::ranges::count_if(all, isSmaller));
+}
+
+std::vector<proof::Extent> tryOut(const proof::Program& program, const Trial& trial) {
   std::vector<uint64_t> inputs;
   inputs.reserve(program.inputs.size());
-  for (const proof::Input& input : program.inputs) {
-    const bool isPointer = input.kind == proof::Input::Kind::Pointer;
-    inputs.push_back(isPointer ? proof::summarizePointer(1U << 20, input.lowBits) : trial.scalar);
-  }
-  proof::Launch launch{.shape = {}, .inputs = inputs};
-  for (size_t axis = 0; axis < 3; ++axis) {
-    launch.shape[axis] = {.low = trial.block[axis], .high = trial.block[axis]};
-    launch.shape[3 + axis] = {.low = 3, .high = 3};
-  }
-  return solver.solve(launch, trial.closedGuards);
+  for (const proof::Input& input : program.inputs)
+    inputs.push_back(madeUp(input, program.inputs, trial));
+  const proof::Launch launch =
+      proof::Launch::of({.grid = {3, 3, 3}, .block = trial.block, .dynamicSharedBytes = 0}, inputs);
+  return proof::Solver(program).solve(launch, trial.closedGuards);
 }
 
 // Made-up arguments give made-up offsets, so for most targets this asks only whether the solver
@@ -176,27 +205,32 @@ std::vector<bool> guessProvable(const proof::Program& program, std::optional<uin
   std::vector<Outlook> outlooks;
   outlooks.reserve(program.accesses.size());
   for (const proof::Access& access : program.accesses) {
-    outlooks.push_back(flow.reliesOnData(access) ? Outlook::Hopeless : Outlook::NotReached);
+    const bool isHopeless = flow.reliesOnData(access) || flow.outlivesScaling(access);
+    outlooks.push_back(isHopeless ? Outlook::Hopeless : Outlook::NotReached);
   }
 
   // A launch bound is nearly always the block size itself.
   const bool isFlat = std::ranges::none_of(program.nodes, [](const Node& node) {
     return node.op == Op::Shape && (node.immediate == 1 || node.immediate == 2);
   });
-  proof::Solver solver(program);
+  proof::Program undecided = program;
   for (Trial trial : kTrials) {
-    const bool ignoresGuards = trial.closedGuards == proof::Solver::ClosedGuards::Ignore;
-    const auto isOpen = [&](Outlook outlook) {
-      return outlook == Outlook::NotReached || (outlook == Outlook::Doubtful && !ignoresGuards);
-    };
-    if (std::ranges::none_of(outlooks, isOpen)) continue;
-    if (maxThreads && isFlat) trial.block = {*maxThreads, 1, 1};
-    const std::vector<proof::Extent>& extents = tryOut(solver, program, trial);
+    std::vector<size_t> positions;
+    undecided.accesses.clear();
     for (size_t i = 0; i < outlooks.size(); ++i) {
-      if (!isOpen(outlooks[i]) || extents[i].offsets.isEmpty()) continue;
-      const proof::Access& access = program.accesses[i];
-      const bool isGood = looksProved(access, extents[i], flow.readsData(access));
-      outlooks[i] = isGood ? Outlook::Good : Outlook::Doubtful;
+      if (outlooks[i] == Outlook::NotReached ||
+          (outlooks[i] == Outlook::Doubtful && trial.closedGuards == ClosedGuards::Respect)) {
+        positions.push_back(i);
+        undecided.accesses.push_back(program.accesses[i]);
+      }
+    }
+    if (maxThreads && isFlat) trial.block = {*maxThreads, 1, 1};
+    const std::vector<proof::Extent> extents = tryOut(undecided, trial);
+    for (const auto& [position, access, extent] :
+         llvm::zip(positions, undecided.accesses, extents)) {
+      if (extent.offsets.isEmpty()) continue;
+      const bool isGood = looksProved(access, extent, flow.readsData(access));
+      outlooks[position] = isGood ? Outlook::Good : Outlook::Doubtful;
     }
   }
 

@@ -65,6 +65,8 @@ class ProofTranslator {
   uint32_t unknown(const llvm::Value* value, Facet facet);
   std::optional<uint32_t> computeNumber(llvm::Value* value);
   uint32_t comparison(llvm::CmpPredicate predicate, llvm::Value* left, llvm::Value* right);
+  uint32_t laneIndex();
+  std::optional<uint32_t> assemblyResult(llvm::CallInst& call);
   std::optional<uint32_t> callResult(llvm::CallInst& call);
   std::optional<proof::Input> inputOf(llvm::Value* value);
   std::optional<uint32_t> merge(llvm::Value* value, Facet facet);

@@ -51,14 +51,6 @@ uint8_t promisesOf(const Operator& operation) {
   return hasOtherFlag ? uint8_t{proof::kOperandsAgree} : promises;
 }
 
-bool readsLaneId(const CallInst& call) {
-  const auto* assembly = dyn_cast<InlineAsm>(call.getCalledOperand());
-  if (assembly == nullptr) return call.getIntrinsicID() == Intrinsic::nvvm_read_ptx_sreg_laneid;
-  std::string text(assembly->getAsmString());
-  std::erase(text, ' ');
-  return text == "mov.u32$0,%laneid;" && call.getType()->isIntegerTy(32);
-}
-
 bool hasReducibleFlow(Function& function, const LoopInfo& loops) {
   ReversePostOrderTraversal<const Function*> order(&function);
   return !containsIrreducibleCFG<const BasicBlock*>(order, loops);
@@ -183,13 +175,47 @@ uint32_t ProofTranslator::comparison(CmpPredicate predicate, Value* left, Value*
   return isNegated ? nodes_.negation(result) : result;
 }
 
+uint32_t ProofTranslator::laneIndex() {
+  return nodes_.index(nodes_.constant(32, kWarpSize), kLaneIndex);
+}
+
+// The one-line PTX with which CUB and libcu++ read the lane and take digits out of keys.
+std::optional<uint32_t> ProofTranslator::assemblyResult(CallInst& call) {
+  const auto* assembly = cast<InlineAsm>(call.getCalledOperand());
+  const auto isWord = [](const Value* value) { return value->getType()->isIntegerTy(32); };
+  if (!isWord(&call) || !all_of(call.args(), isWord)) return std::nullopt;
+  std::string text(assembly->getAsmString());
+  std::erase(text, ' ');
+  const auto is = [&](StringRef instruction, unsigned arguments) {
+    return text == instruction && call.arg_size() == arguments;
+  };
+  // In 64 bits, shifts by 32 and more act as they do in PTX.
+  const auto argument = [&](unsigned position) {
+    return nodes_.resize(number(call.getArgOperand(position)), 64, Op::ZExt);
+  };
+  const auto ones = [&](unsigned position) {
+    const uint32_t one = nodes_.constant(64, 1);
+    return nodes_.binary(Op::Sub, nodes_.binary(Op::Shl, one, argument(position)), one);
+  };
+  const auto shifted = [&](Op op, uint32_t value, unsigned position) {
+    return nodes_.resize(nodes_.binary(op, value, argument(position)), 32, Op::Trunc);
+  };
+  if (is("mov.u32$0,%laneid;", 0)) return laneIndex();
+  if (is("shl.b32$0,$1,$2;", 2)) return shifted(Op::Shl, argument(0), 1);
+  if (is("shr.b32$0,$1,$2;", 2)) return shifted(Op::LShr, argument(0), 1);
+  if (is("bmsk.clamp.b32$0,$1,$2;", 2)) return shifted(Op::Shl, ones(1), 0);
+  if (!is("bfe.u32$0,$1,$2,$3;", 3)) return std::nullopt;
+  const uint32_t field = shifted(Op::LShr, argument(0), 1);
+  return nodes_.binary(Op::And, field, nodes_.resize(ones(2), 32, Op::Trunc));
+}
+
 std::optional<uint32_t> ProofTranslator::callResult(CallInst& call) {
   const Intrinsic::ID id = call.getIntrinsicID();
   for (unsigned axis = 0; axis < kSizeRegisters.size(); ++axis) {
     if (id == kSizeRegisters[axis]) return nodes_.shape(axis);
     if (id == kIndexRegisters[axis]) return nodes_.index(nodes_.shape(axis), axis);
   }
-  if (readsLaneId(call)) return nodes_.index(nodes_.constant(32, kWarpSize), kLaneIndex);
+  if (call.isInlineAsm()) return assemblyResult(call);
 
   const unsigned width = widthOf(&call, Facet::Number);
   const auto argument = [&](unsigned position) { return number(call.getArgOperand(position)); };
@@ -209,6 +235,8 @@ std::optional<uint32_t> ProofTranslator::callResult(CallInst& call) {
   switch (id) {
     case Intrinsic::nvvm_read_ptx_sreg_warpsize:
       return nodes_.constant(width, kWarpSize);
+    case Intrinsic::nvvm_read_ptx_sreg_laneid:
+      return laneIndex();
     case Intrinsic::umin:
       return combine(Op::UMin);
     case Intrinsic::umax:

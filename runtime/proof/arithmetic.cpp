@@ -1,7 +1,6 @@
 #include "proof/arithmetic.h"
 
 #include <bit>
-#include <ranges>
 
 namespace cudamem::proof {
 namespace {
@@ -10,16 +9,24 @@ namespace {
 constexpr Wide kMaxKeptAlignment = 256;
 constexpr size_t kMaxRemembered = 64;
 constexpr int kMaxMaskRuns = 3;
+constexpr Wide kMinMagicDivisor = powerOfTwo(16);
+
+bool isSame(const Form& a, const Form& b) {
+  return a.hasSameTerms(b) && a.constant() == b.constant();
+}
 
 Wide spread(const Interval& range) { return range.high - range.low; }
 
 }  // namespace
 
+std::span<const Arithmetic::Derived> Arithmetic::recent() const {
+  return std::span(derived_).last(std::min(derived_.size(), kMaxRemembered));
+}
+
 template <class Make>
 Form Arithmetic::derive(Derivation how, const Form& from, const Interval& detail, Make make) {
-  for (const Derived& known : derived_ | std::views::reverse | std::views::take(kMaxRemembered)) {
-    if (known.how == how && known.detail == detail && known.from.hasSameTerms(from) &&
-        known.from.constant() == from.constant()) {
+  for (const Derived& known : recent()) {
+    if (known.how == how && known.detail == detail && isSame(known.from, from)) {
       return known.result;
     }
   }
@@ -35,8 +42,8 @@ Form Arithmetic::any(const Interval& range, Wide stride, Wide residue) {
   return (facts_.addAtom(steps) * stride) + residue;
 }
 
-Form Arithmetic::anyLike(const Form& model, const Interval& limits) {
-  if (!model.isValid() || spread(limits) < kMaxKeptAlignment) return any(limits);
+Form Arithmetic::anyLike(const Form& model, unsigned width, const Interval& limits) {
+  if (!model.isValid() || powerOfTwo(width) <= kMaxKeptAlignment) return any(limits);
   return any(limits, gcd(model.stride(), kMaxKeptAlignment), model.constant());
 }
 
@@ -44,7 +51,7 @@ Form Arithmetic::tamed(const Form& form, unsigned width) {
   if (form.isConstant()) return signExtend(form.constant(), width);
   const auto isTame = [&](const Interval& range) { return spread(range) < powerOfTwo(width + 1); };
   if (isTame(facts_.quickRange(form)) || isTame(facts_.range(form))) return form;
-  return anyLike(form, limitsOf(width, Sign::Signed));
+  return anyLike(form, width, limitsOf(width, Sign::Signed));
 }
 
 Form Arithmetic::exact(const Form& form, unsigned width, Sign sign) {
@@ -62,7 +69,7 @@ Form Arithmetic::exact(const Form& form, unsigned width, Sign sign) {
   if (wraps.low >= wraps.high) return form - (wraps.low * powerOfTwo(width));
 
   return derive(Derivation::Wrap, form, limits, [&] {
-    const Form result = anyLike(form, limits);
+    const Form result = anyLike(form, width, limits);
     if (spread(wraps) > 2) return result;
     Condition cases;
     for (Wide count = wraps.low; count <= wraps.high; ++count) {
@@ -94,9 +101,41 @@ Form Arithmetic::product(const Form& a, const Form& b) {
   return any(corners, alignmentOf(left) * alignmentOf(right));
 }
 
+// floor((floor(x / a) + y) / b) is floor((x + ay) / ab). That lets x / 4 / 8 share the atom of x /
+// 32, and puts the two shifts of a division by multiplication together.
+std::optional<Form> Arithmetic::fusedQuotient(const Form& dividend, Wide divisor) {
+  const std::span<const Term> terms = dividend.terms();
+  for (const Derived& known : recent()) {
+    const Wide inner = known.detail.low;
+    if (known.how != Derivation::Floor || (terms.size() > 1 && inner < kMinMagicDivisor) ||
+        !std::ranges::equal(known.result.terms(), terms.last(1)) ||
+        inner > Form::kMaxFactor / divisor) {
+      continue;
+    }
+    const Form fused = known.from.plus(dividend - known.result, inner);
+    if (fused.isValid()) return floorQuotient(fused, inner * divisor);
+  }
+  return std::nullopt;
+}
+
+// floor(mx / 2^s) is floor(x / d) if m is 2^s / d rounded up and the error stays small.
+std::optional<Form> Arithmetic::magicQuotient(const Form& dividend, Wide divisor) {
+  const Wide magic = gcd(dividend.stride(), dividend.constant());
+  if (divisor < kMinMagicDivisor || magic <= 1 || floorMod(divisor, magic) == 0)
+    return std::nullopt;
+  const Wide meant = floorDiv(divisor, magic) + 1;
+  const Wide error = (magic * meant) - divisor;
+  const Form source = dividend.dividedBy(magic);
+  if (!facts_.provesWithin(source, {.low = 0, .high = (divisor - 1) / error})) return std::nullopt;
+  return floorQuotient(source, meant);
+}
+
 Form Arithmetic::floorQuotient(const Form& dividend, Wide divisor) {
   const Form open = facts_.resolved(dividend);
-  if (!open.isValid()) return open;
+  if (!open.isValid() || divisor == 1) return open;
+  if (open.isConstant()) return floorDiv(open.constant(), divisor);
+  if (const std::optional<Form> simpler = fusedQuotient(open, divisor)) return *simpler;
+  if (const std::optional<Form> simpler = magicQuotient(open, divisor)) return *simpler;
 
   // Multiples of the divisor pass straight through, and a common factor cancels.
   Form whole = floorDiv(open.constant(), divisor);
@@ -110,19 +149,33 @@ Form Arithmetic::floorQuotient(const Form& dividend, Wide divisor) {
   }
   if (rest.isConstant()) return whole;
   const Wide common = gcd(rest.stride(), divisor);
-  rest = rest.dividedBy(common);
-  divisor = floorDiv(divisor, common);
+  if (common > 1 || !whole.isConstant()) {
+    return whole + floorQuotient(rest.dividedBy(common), floorDiv(divisor, common));
+  }
+  return whole + quotientAtom(rest, divisor);
+}
 
-  const Interval range = facts_.range(rest);
+Form Arithmetic::quotientAtom(const Form& dividend, Wide divisor) {
+  const Interval range = facts_.range(dividend);
   const Interval quotients{.low = floorDiv(range.low, divisor),
                            .high = floorDiv(range.high, divisor)};
-  if (quotients.low >= quotients.high) return whole + quotients.low;
-  return whole + derive(Derivation::Floor, rest, {.low = divisor}, [&] {
-           const Form result = facts_.addAtom(quotients);
-           const Form left = rest - (result * divisor);
-           facts_.define({{left, divisor - 1 - left}});
-           return result;
-         });
+  if (quotients.low >= quotients.high) return quotients.low;
+  const auto defineQuotient = [&](const Form& quotient, const Form& of, Wide by) {
+    const Form left = of - (quotient * by);
+    facts_.define({{left, by - 1 - left}});
+  };
+  return derive(Derivation::Floor, dividend, {.low = divisor}, [&] {
+    const Form result = facts_.addAtom(quotients);
+    defineQuotient(result, dividend, divisor);
+    // Saying how x / 4 and x / 32 relate saves a long search for it.
+    for (const Derived& known : recent()) {
+      if (known.how != Derivation::Floor || !isSame(known.from, dividend)) continue;
+      const Wide other = known.detail.low;
+      if (divisor % other == 0) defineQuotient(result, known.result, divisor / other);
+      if (other % divisor == 0) defineQuotient(known.result, result, other / divisor);
+    }
+    return result;
+  });
 }
 
 Form Arithmetic::floorRemainder(const Form& dividend, Wide divisor) {
@@ -185,7 +238,8 @@ Interval Arithmetic::rangeIf(const Condition& condition, const Form& form) {
   return range;
 }
 
-Form Arithmetic::choice(const Condition& ifA, const Form& a, const Condition& ifB, const Form& b) {
+Form Arithmetic::choice(const Condition& ifA, const Form& a, const Condition& ifB, const Form& b,
+                        Wide tooMany) {
   if (!a.isValid() || !b.isValid()) return Form::invalid();
   Form shared;
   for (const Term& term : a.terms()) {
@@ -198,6 +252,7 @@ Form Arithmetic::choice(const Condition& ifA, const Form& a, const Condition& if
   if (firstRange.isEmpty()) return b;
   const Interval secondRange = rangeIf(ifB, second);
   if (secondRange.isEmpty()) return a;
+  if (std::max(spread(firstRange), spread(secondRange)) + 1 >= tooMany) return Form::invalid();
 
   const Wide stride =
       gcd(gcd(first.stride(), second.stride()), first.constant() - second.constant());

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "proof/facts.h"
@@ -34,8 +36,8 @@ class Arithmetic {
 
   // Any value in the range that is `residue` modulo `stride`.
   Form any(const Interval& range, Wide stride = 1, Wide residue = 0);
-  // Any value within the limits whose lowest few bits are those of `model`.
-  Form anyLike(const Form& model, const Interval& limits);
+  // Any value within the limits whose lowest few bits are those of a `width`-bit `model`.
+  Form anyLike(const Form& model, unsigned width, const Interval& limits);
 
   // A valid form for the same value whose range is of the order of its type's.
   Form tamed(const Form& form, unsigned width);
@@ -53,7 +55,9 @@ class Arithmetic {
   Form atMost(const Form& limit);
 
   // `a` where `ifA` holds, or `b` where `ifB` does. At least one of them always holds.
-  Form choice(const Condition& ifA, const Form& a, const Condition& ifB, const Form& b);
+  // Invalid if that leaves at least `tooMany` values, which is then not worth describing.
+  Form choice(const Condition& ifA, const Form& a, const Condition& ifB, const Form& b,
+              Wide tooMany = kInfinity);
 
   Form masked(const Form& form, uint64_t mask, unsigned width);
   // The bits that may be set in a value whose form lies in `range`.
@@ -69,8 +73,12 @@ class Arithmetic {
     Form result;
   };
 
+  [[nodiscard]] std::span<const Derived> recent() const;
   template <class Make>
   Form derive(Derivation how, const Form& from, const Interval& detail, Make make);
+  std::optional<Form> fusedQuotient(const Form& dividend, Wide divisor);
+  std::optional<Form> magicQuotient(const Form& dividend, Wide divisor);
+  Form quotientAtom(const Form& dividend, Wide divisor);
   Form signedQuotient(const Form& dividend, Wide divisor);
   Interval rangeIf(const Condition& condition, const Form& form);
 

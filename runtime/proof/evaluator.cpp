@@ -14,6 +14,15 @@ constexpr uint64_t kStrangePointer = ~uint64_t{0};
 
 }  // namespace
 
+Launch Launch::of(const LaunchShape& shape, std::span<const uint64_t> inputs) {
+  Launch launch{.shape = {}, .inputs = inputs};
+  for (size_t axis = 0; axis < 3; ++axis) {
+    launch.shape[axis] = {.low = shape.block[axis], .high = shape.block[axis]};
+    launch.shape[3 + axis] = {.low = shape.grid[axis], .high = shape.grid[axis]};
+  }
+  return launch;
+}
+
 uint64_t summarizePointer(uint64_t address, unsigned lowBits) {
   if (address == 0) return 0;
   return address < kAddressLimit ? kOrdinaryPointer | (address & maskOf(lowBits)) : kStrangePointer;
@@ -44,7 +53,7 @@ Evaluator::Evaluator(const Program& program)
 void Evaluator::begin(const Launch& launch) {
   launch_ = &launch;
   work_ = 0;
-  stepsAtBegin_ = facts_.stepsTaken();
+  factsWorkAtBegin_ = facts_.work();
 }
 
 const Form* Evaluator::lookUp(uint32_t node) const {
@@ -191,7 +200,8 @@ Form Evaluator::zeroExtension(const Node& node) {
   if ((node.promises & kOperandsAgree) == 0) return exactValue(operand, Sign::Unsigned);
   const Form source = exactValue(operand, Sign::Signed);
   if (facts_.provesAtLeast(source, 0)) return source;
-  const Form outcome = arithmetic_.anyLike(source, limitsOf(node.width, Sign::Signed));
+  const Form outcome =
+      arithmetic_.anyLike(source, at(operand).width, limitsOf(node.width, Sign::Signed));
   facts_.define(either(equal(outcome, source), atLeast(-1, source)));
   return outcome;
 }
@@ -240,7 +250,7 @@ Form Evaluator::selection(const Node& node) {
   const Condition ifFalse = condition(test, false);
   if (ifFalse.empty()) return value(first);
   const Form a = value(first);
-  return arithmetic_.choice(ifTrue, a, ifFalse, value(second));
+  return arithmetic_.choice(ifTrue, a, ifFalse, value(second), powerOfTwo(node.width));
 }
 
 }  // namespace cudamem::proof

@@ -10,6 +10,7 @@
 #include "proof/arithmetic.h"
 #include "proof/facts.h"
 #include "proof/program.h"
+#include "proof/proof.h"
 
 namespace cudamem::proof {
 
@@ -17,6 +18,8 @@ namespace cudamem::proof {
 struct Launch {
   std::array<Interval, 6> shape;     // As Op::Shape numbers them.
   std::span<const uint64_t> inputs;  // One per Program::inputs, or empty if they are unknown.
+
+  static Launch of(const LaunchShape& shape, std::span<const uint64_t> inputs);
 };
 
 // All that a proof may learn of a pointer input, so that other bits stay out of cache keys.
@@ -69,8 +72,8 @@ class Evaluator {
   void enterIteration(uint32_t loop, const Form& iteration, const LoopState& state);
   void enterAnyIteration(uint32_t loop);
 
-  // Steps since begin(), each some tens of nanoseconds.
-  [[nodiscard]] uint64_t work() const { return work_ + facts_.stepsTaken() - stepsAtBegin_; }
+  // Steps since begin(), each a fraction of a microsecond.
+  [[nodiscard]] uint64_t work() const { return work_ + facts_.work() - factsWorkAtBegin_; }
 
  private:
   struct Binding {
@@ -143,7 +146,7 @@ class Evaluator {
   std::vector<Binding> bindings_;
   std::vector<Veil> veils_;
   uint64_t work_ = 0;
-  uint64_t stepsAtBegin_ = 0;
+  uint64_t factsWorkAtBegin_ = 0;
   unsigned depth_ = 0;
 };
 
@@ -184,7 +187,7 @@ Form Evaluator::keepingPromises(const Node& node, Compute computeAs) {
   }
   if (wraps.empty()) return result;
   const Sign sign = (node.promises & kNoSignedWrap) != 0 ? Sign::Signed : Sign::Unsigned;
-  const Form outcome = arithmetic_.anyLike(result, limitsOf(node.width, sign));
+  const Form outcome = arithmetic_.anyLike(result, node.width, limitsOf(node.width, sign));
   facts_.define(either(equal(outcome, result), wraps));
   return outcome;
 }

@@ -7,7 +7,7 @@ namespace cudamem::proof {
 namespace {
 
 // Limits on one question. Leaving facts out is always sound.
-constexpr size_t kMaxGatheredAtoms = 24;
+constexpr size_t kMaxGatheredAtoms = 32;
 constexpr size_t kMaxGatheredFacts = 64;
 constexpr size_t kMaxActiveFacts = 512;
 
@@ -38,6 +38,7 @@ Form Facts::addAtom(const Interval& range) {
   if (range.low < -kMaxAtom || range.high > kMaxAtom) return Form::invalid();
   if (range.low >= range.high) return range.low;
   atoms_.push_back({.range = range});
+  columns_.resize(std::max(columns_.size(), atoms_.size()));
   return Form::of(atoms_.size() - 1);
 }
 
@@ -176,9 +177,13 @@ bool Facts::provesWithin(const Form& form, const Interval& limits) {
 Wide Facts::maximum(const Form& form, Wide floor) {
   Form rest = resolved(form);
   if (!rest.isValid()) return quickRange(form).high;
+  findRelevant(rest);
+  if (relevant_.empty()) return quickRange(rest).high;
   Wide sum = 0;
   while (!rest.isConstant()) {
-    gatherAround(rest.terms().back().atom);
+    startGathering();
+    gatherAtom(rest.terms().back().atom, Definitions::Leave);
+    gatherConnected(relevant_, Definitions::Leave);
     Form part;
     for (const Term& term : rest.terms()) {
       if (isGathered(term.atom)) part.append(term.atom, term.factor);
@@ -200,43 +205,52 @@ Wide Facts::maximum(const Form& form, Wide floor) {
   return sum + rest.constant();
 }
 
-void Facts::gatherAround(Atom atom) {
+// Collects the definitions of the form's atoms, and the guards that lead to any of those atoms.
+void Facts::findRelevant(const Form& form) {
+  startGathering();
+  for (const Term& term : form.terms()) gatherAtom(term.atom, Definitions::Follow);
+  gatherConnected(active_, Definitions::Follow);
+  relevant_ = gatheredFacts_;
+}
+
+void Facts::startGathering() {
   ++question_;
   gatheredAtoms_.clear();
   gatheredFacts_.clear();
-  gatherAtom(atom);
+}
+
+// The newest facts come first, in case there are too many.
+void Facts::gatherConnected(std::span<const uint32_t> candidates, Definitions definitions) {
   for (size_t before = 0; before != gatheredAtoms_.size();) {
     before = gatheredAtoms_.size();
-    for (const uint32_t id : active_ | std::views::reverse) {
+    for (const uint32_t id : candidates | std::views::reverse) {
       if (facts_[id].lastQuestion != question_ &&
           std::ranges::any_of(facts_[id].atoms, [&](Atom each) { return isGathered(each); })) {
-        gatherFact(id);
+        gatherFact(id, definitions);
       }
     }
   }
 }
 
-void Facts::gatherAtom(Atom atom) {
+void Facts::gatherAtom(Atom atom, Definitions definitions) {
   if (isGathered(atom) || atoms_[atom].range.isPoint()) return;
+  columns_[atom] = {.question = question_, .position = static_cast<Atom>(gatheredAtoms_.size())};
   gatheredAtoms_.push_back(atom);
+  if (definitions == Definitions::Leave) return;
   for (uint32_t id = atoms_[atom].lastDefinition; id != kNoFact;
        id = facts_[id].previousDefinition) {
-    gatherFact(id);
+    gatherFact(id, definitions);
   }
 }
 
-void Facts::gatherFact(uint32_t id) {
+void Facts::gatherFact(uint32_t id, Definitions definitions) {
   Fact& fact = facts_[id];
   if (std::exchange(fact.lastQuestion, question_) == question_) return;
   if (gatheredAtoms_.size() >= kMaxGatheredAtoms || gatheredFacts_.size() >= kMaxGatheredFacts) {
     return;
   }
   gatheredFacts_.push_back(id);
-  for (const Atom atom : fact.atoms) gatherAtom(atom);
-}
-
-bool Facts::isGathered(Atom atom) const {
-  return std::ranges::find(gatheredAtoms_, atom) != gatheredAtoms_.end();
+  for (const Atom atom : fact.atoms) gatherAtom(atom, definitions);
 }
 
 Form Facts::renumbered(const Form& form) const {
@@ -244,8 +258,7 @@ Form Facts::renumbered(const Form& form) const {
   if (!open.isValid()) return 0;
   Form result = open.constant();
   for (const Term& term : open.terms()) {
-    result.append(std::ranges::find(gatheredAtoms_, term.atom) - gatheredAtoms_.begin(),
-                  term.factor);
+    result.append(columns_[term.atom].position, term.factor);
   }
   return result;
 }

@@ -44,7 +44,7 @@ class Facts {
   bool provesAtLeast(const Form& form, Wide limit);
   bool provesWithin(const Form& form, const Interval& limits);
 
-  [[nodiscard]] uint64_t stepsTaken() const { return maximizer_.stepsTaken(); }
+  [[nodiscard]] uint64_t work() const { return maximizer_.work(); }
 
  private:
   static constexpr uint32_t kNoFact = ~uint32_t{0};
@@ -69,6 +69,12 @@ class Facts {
     Interval range;
     uint64_t generation = 0;
   };
+  // Where an atom stands in the problem that is being posed.
+  struct Column {
+    uint64_t question = 0;
+    Atom position = 0;
+  };
+  enum class Definitions : uint8_t { Follow, Leave };
 
   AtomState& change(Atom atom);
   uint32_t addFact(Condition condition);
@@ -76,10 +82,12 @@ class Facts {
   void markGuarded(Atom atom);
 
   Wide maximum(const Form& form, Wide floor);
-  void gatherAround(Atom atom);
-  void gatherAtom(Atom atom);
-  void gatherFact(uint32_t id);
-  [[nodiscard]] bool isGathered(Atom atom) const;
+  void findRelevant(const Form& form);
+  void startGathering();
+  void gatherConnected(std::span<const uint32_t> candidates, Definitions definitions);
+  void gatherAtom(Atom atom, Definitions definitions);
+  void gatherFact(uint32_t id, Definitions definitions);
+  [[nodiscard]] bool isGathered(Atom atom) const { return columns_[atom].question == question_; }
   [[nodiscard]] Form renumbered(const Form& form) const;
   bool poseProblem();
 
@@ -94,6 +102,8 @@ class Facts {
   uint64_t generation_ = 1;
 
   uint64_t question_ = 0;
+  std::vector<Column> columns_;
+  std::vector<uint32_t> relevant_;
   std::vector<Atom> gatheredAtoms_;
   std::vector<uint32_t> gatheredFacts_;
   Problem problem_;

@@ -12,8 +12,6 @@ constexpr int kRoundsBeforeWidening = 2;
 constexpr int kMaxRounds = 8;
 constexpr Wide kMaxCarriedAlignment = 256;
 
-bool scales(Op op) { return op >= Op::Mul && op <= Op::SDiv; }
-
 Evaluator::CarriedValue join(Evaluator::CarriedValue a, const Evaluator::CarriedValue& b) {
   a.range = a.range.hull(b.range);
   a.alignment = std::min(a.alignment, b.alignment);
@@ -42,7 +40,14 @@ const Recurrence* Evaluator::recurrenceOf(uint32_t node) const {
 }
 
 std::optional<Wide> Evaluator::constantStep(const Recurrence& recurrence) {
-  return recurrence.step != kNone ? constantValue(recurrence.step) : std::nullopt;
+  const auto step = recurrence.step != kNone ? constantValue(recurrence.step) : std::nullopt;
+  const Node& next = at(recurrence.next);
+  if (!step || next.promises == 0) return step;
+  // To the promise, adding -1 is adding a large number, which no line through the range describes.
+  const bool runsBackwards = *step != 0 && (*step < 0) == (next.op == Op::Add);
+  const bool isMisread = ((next.promises & kNoUnsignedWrap) != 0 && runsBackwards) ||
+                         *step == limitsOf(next.width, Sign::Signed).low;
+  return isMisread ? std::nullopt : step;
 }
 
 Form Evaluator::carried(uint32_t id) {
@@ -52,12 +57,13 @@ Form Evaluator::carried(uint32_t id) {
   const Recurrence* recurrence = recurrenceOf(id);
   if (recurrence == nullptr || !constantStep(*recurrence)) return Form::invalid();
 
-  if ((node.promises & (kNoSignedWrap | kNoUnsignedWrap)) == 0) {
+  const Node& next = at(recurrence->next);
+  if ((next.promises & (kNoSignedWrap | kNoUnsignedWrap)) == 0) {
     const Form start = value(recurrence->start);
     return start + (iteration * constantStep(*recurrence).value_or(0));
   }
   // The value moves one way, so it has never wrapped if it is in range now.
-  return keepingPromises(node, [&](Sign sign) {
+  return keepingPromises(next, [&](Sign sign) {
     const Form start = exactValue(recurrence->start, sign);
     return start + (iteration * constantStep(*recurrence).value_or(0));
   });

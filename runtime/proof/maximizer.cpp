@@ -3,7 +3,8 @@
 namespace cudamem::proof {
 namespace {
 
-constexpr uint64_t kMaxSteps = 400;
+constexpr unsigned kMaxSteps = 400;
+constexpr size_t kConstraintsPerWork = 12;
 constexpr unsigned kMaxDepth = 24;
 
 // Divides the numbers and `common` by their greatest common divisor, and gives the latter's result.
@@ -21,7 +22,7 @@ Wide Maximizer::maximize(Problem& problem, Wide floor) {
   problem_ = &problem;
   best_ = floor;
   overflowed_ = false;
-  stepLimit_ = stepsTaken_ + kMaxSteps;
+  stepsLeft_ = kMaxSteps;
   start(root_);
   search(root_);
   return best_;
@@ -70,8 +71,9 @@ void Maximizer::search(Cone& cone) {
 
 Maximizer::Result Maximizer::relax(Cone& cone) {
   const Conjunction& constraints = problem_->constraints;
-  while (cone.bound > best_ && !overflowed_ && stepsTaken_ < stepLimit_) {
-    ++stepsTaken_;
+  while (cone.bound > best_ && !overflowed_ && stepsLeft_ > 0) {
+    --stepsLeft_;
+    work_ += 1 + (constraints.size() / kConstraintsPerWork);
     const auto violated = std::ranges::find_if(
         constraints, [&](const Form& constraint) { return valueAtApex(constraint, cone) < 0; });
     if (violated == constraints.end()) return Result::Solved;

@@ -25,7 +25,8 @@ class Maximizer {
   // With -kInfinity for a floor, that result means that there is no such point.
   Wide maximize(Problem& problem, Wide floor);
 
-  [[nodiscard]] uint64_t stepsTaken() const { return stepsTaken_; }
+  // All steps so far, each weighted by the size of its problem.
+  [[nodiscard]] uint64_t work() const { return work_; }
 
  private:
   // The points that satisfy one constraint per atom: an apex plus any positive mix of the rays. The
@@ -55,8 +56,8 @@ class Maximizer {
   std::vector<Wide> slopes_;  // Of the violated constraint, along each ray.
   Wide best_ = 0;
   bool overflowed_ = false;
-  uint64_t stepsTaken_ = 0;
-  uint64_t stepLimit_ = 0;
+  uint64_t work_ = 0;
+  unsigned stepsLeft_ = 0;
   unsigned depth_ = 0;
 };
 

@@ -65,6 +65,8 @@ constexpr unsigned operandCount(Op op) {
 
 constexpr bool isComparison(Op op) { return op >= Op::Equal && op <= Op::SLess; }
 
+constexpr bool scales(Op op) { return op >= Op::Mul && op <= Op::SDiv; }
+
 // Whether a node's `immediate` is a loop.
 constexpr bool namesLoop(Op op) { return op >= Op::Unknown && op <= Op::Carried; }
 
@@ -100,7 +102,9 @@ struct Recurrence {
   uint32_t node = kNone;
   uint32_t start = kNone;
   uint32_t next = kNone;
-  uint32_t step = kNone;  // If there is one, `next` is `node` plus this loop-invariant value.
+  // If there is one, `next` is `node` plus this loop-invariant value, and `next` makes a promise
+  // only if it is the one operation between the two.
+  uint32_t step = kNone;
 };
 
 struct Loop {

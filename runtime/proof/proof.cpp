@@ -15,16 +15,25 @@ constexpr size_t kCacheSlots = size_t{1} << kCacheBits;
 constexpr size_t kCacheWays = 4;
 constexpr size_t kShapeWords = 4;
 
-// After this many misses in a row, small launches are proved only now and then.
+// Once misses outnumber hits by this much, or have cost this much, small launches are proved only
+// now and then.
 constexpr uint64_t kPatience = 32;
-constexpr uint64_t kRetryInterval = 16;
-// Checks cost a launch about one step of the solver for this many threads.
-constexpr uint64_t kThreadsPerStep = 4096;
+constexpr uint64_t kMaxWastedWork = 200'000;
+constexpr uint64_t kRetryInterval = 64;
+// Checking this many threads costs about as much as a step of the solver; fewer if they loop.
+constexpr double kThreadsPerStep = 32768;
+constexpr double kLoopingThreadsPerStep = 256;
 
 // No allocation is this large.
 constexpr Interval kSaneOffsets{.low = -powerOfTwo(56), .high = powerOfTwo(56)};
 
 uint64_t pack(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+
+double threadsOf(const LaunchShape& shape) {
+  double threads = 1;
+  for (size_t axis = 0; axis < 3; ++axis) threads *= double(shape.grid[axis]) * shape.block[axis];
+  return threads;
+}
 
 uint64_t read(const Input& input, const void* const* params) {
   const char* source = static_cast<const char*>(params[input.param]) + input.offsetBytes;
@@ -81,19 +90,16 @@ struct LaunchProof::Impl {
   }
 
   [[nodiscard]] bool isWorthProving(const LaunchShape& shape) const {
-    if (missesInARow <= kPatience || missesInARow % kRetryInterval == 0) return true;
-    double threads = 1;
-    for (size_t axis = 0; axis < 3; ++axis) threads *= double(shape.grid[axis]) * shape.block[axis];
-    return threads >= static_cast<double>(solver.work() * kThreadsPerStep);
+    const bool isPatient = debt <= kPatience && debt * solver.work() <= kMaxWastedWork;
+    if (isPatient || debt == 1 || misses % kRetryInterval == 0) return true;
+    return threadsOf(shape) >=
+           static_cast<double>(solver.work()) *
+               (program.loops.empty() ? kThreadsPerStep : kLoopingThreadsPerStep);
   }
 
   Outcome prove(const LaunchShape& shape) {
-    Launch launch{.shape = {}, .inputs = std::span(key).subspan(kShapeWords)};
-    for (size_t axis = 0; axis < 3; ++axis) {
-      if (shape.block[axis] == 0 || shape.grid[axis] == 0) return {};
-      launch.shape[axis] = {.low = shape.block[axis], .high = shape.block[axis]};
-      launch.shape[3 + axis] = {.low = shape.grid[axis], .high = shape.grid[axis]};
-    }
+    if (threadsOf(shape) == 0) return {};
+    const Launch launch = Launch::of(shape, std::span(key).subspan(kShapeWords));
     const std::vector<Extent>& extents = solver.solve(launch);
 
     Outcome outcome{.holds = true, .roots = {}};
@@ -121,7 +127,8 @@ struct LaunchProof::Impl {
   Solver solver;
   std::vector<uint64_t> key;  // The launch's shape, then its inputs.
   std::array<std::unique_ptr<Entry>, kCacheSlots> cache;
-  uint64_t missesInARow = 0;
+  uint64_t misses = 0;
+  uint64_t debt = 0;  // Recent misses, less hits.
   size_t evictions = 0;
   const Outcome givenUp;
 };
@@ -151,11 +158,12 @@ const Outcome& LaunchProof::evaluate(const LaunchShape& shape, const void* const
   for (; way < kCacheWays && self.slot(first, way); ++way) {
     const Impl::Entry& entry = *self.slot(first, way);
     if (entry.key != self.key) continue;
-    self.missesInARow = 0;
+    if (self.debt > 0) --self.debt;
     return entry.outcome;
   }
 
-  ++self.missesInARow;
+  ++self.misses;
+  self.debt = std::min(self.debt + 1, kPatience + 1);
   if (!self.isWorthProving(shape)) return self.givenUp;
   std::unique_ptr<Impl::Entry>& entry =
       self.slot(first, way < kCacheWays ? way : self.evictions++ % kCacheWays);

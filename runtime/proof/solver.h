@@ -33,7 +33,7 @@ class Solver {
   const std::vector<Extent>& solve(const Launch& launch,
                                    ClosedGuards closedGuards = ClosedGuards::Respect);
 
-  // What the last call cost, in steps of some tens of nanoseconds.
+  // What the last call cost, in steps of a fraction of a microsecond.
   [[nodiscard]] uint64_t work() const { return evaluator_.work(); }
 
  private:
