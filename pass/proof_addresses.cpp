@@ -12,7 +12,8 @@ namespace {
 
 using proof::Op;
 
-constexpr size_t kMaxBases = 4;
+constexpr size_t kMaxBases = 8;
+constexpr size_t kMaxCases = 12;
 constexpr size_t kMaxVisited = 256;
 constexpr int64_t kMaxConstantOffset = int64_t{1} << 48;
 
@@ -62,6 +63,12 @@ Value* predecessorOf(Value* address) {
     default:
       return nullptr;
   }
+}
+
+bool suits(const ProofTarget& target, const ProofQuery& query) {
+  if (!isPowerOf2_64(query.alignment) || !isUInt<32>(query.alignment)) return false;
+  return target.kind == ProofTarget::Kind::Parameter ? target.rootIndex < proof::kMaxRoots
+                                                     : target.alignment >= query.alignment;
 }
 
 proof::Target programTarget(const ProofTarget& target) {
@@ -197,64 +204,96 @@ std::optional<uint32_t> ProofTranslator::pointerNumber(Value* pointer, uint8_t l
   return nodes_.sum(start, translate(pointer, Facet::Offset));
 }
 
-std::optional<SmallVector<proof::Access, 1>> ProofTranslator::accessesOf(const ProofQuery& query) {
-  SmallVector<proof::Access, 1> accesses;
-  BasicBlock* block = query.at->getParent();
-  if (!dominators_.isReachableFromEntry(block) || !isScalar(query.sizeBytes)) return std::nullopt;
-  const uint32_t size = nodes_.resize(number(query.sizeBytes), 64, Op::ZExt);
-  if (nodes_.constantOf(size) == 0 || query.rows == 0) return accesses;
-  const BaseSet bases = basesOf(query.address);
-  if (bases.empty() || !isPowerOf2_64(query.alignment) || !isUInt<32>(query.alignment)) {
-    return std::nullopt;
-  }
-
-  uint32_t offset =
+std::optional<uint32_t> ProofTranslator::offsetOf(const ProofQuery& query) {
+  const uint32_t start =
       nodes_.resize(translate(query.address, Facet::Offset), 64, Op::ZExt, proof::kOperandsAgree);
-  offset = nodes_.sum(offset, nodes_.constant(64, query.offsetBytes));
-  if (query.rows > 1) {
-    if (query.rowStride == nullptr || !isScalar(query.rowStride)) return std::nullopt;
-    const uint32_t stride = nodes_.binary(
-        Op::Mul, nodes_.resize(number(query.rowStride), 64, Op::ZExt, proof::kOperandsAgree),
-        nodes_.constant(64, query.strideUnitBytes));
-    const uint32_t row = nodes_.index(nodes_.constant(64, query.rows), kRowIndex);
-    offset = nodes_.sum(offset, nodes_.binary(Op::Mul, row, stride));
-  }
-  const auto [rest, begin] = nodes_.split(offset);
-  const std::optional<int64_t> fixedSize = nodes_.constantOf(size);
-  const int64_t length = fixedSize.value_or(1);
-  if (begin < -kMaxConstantOffset || begin > kMaxConstantOffset || length < 0 ||
-      length > kMaxConstantOffset) {
-    return std::nullopt;
-  }
-  uint32_t scope = scopeOf(block);
+  const uint32_t offset = nodes_.sum(start, nodes_.constant(64, query.offsetBytes));
+  if (query.rows == 1) return offset;
+  if (query.rowStride == nullptr || !isScalar(query.rowStride)) return std::nullopt;
+  const uint32_t stride =
+      nodes_.resize(number(query.rowStride), 64, Op::ZExt, proof::kOperandsAgree);
+  const uint32_t strideBytes =
+      nodes_.binary(Op::Mul, stride, nodes_.constant(64, query.strideUnitBytes));
+  const uint32_t row = nodes_.index(nodes_.constant(64, query.rows), kRowIndex);
+  return nodes_.sum(offset, nodes_.binary(Op::Mul, row, strideBytes));
+}
+
+uint32_t ProofTranslator::scopeOf(const ProofQuery& query, uint32_t size) {
+  uint32_t scope = scopeOf(query.at->getParent());
   if (query.left != nullptr && CmpInst::isIntPredicate(query.predicate) && isScalar(query.left) &&
       query.left->getType() == query.right->getType()) {
     scope = addScope(scope, comparison(query.predicate, query.left, query.right));
   }
-  if (!fixedSize) scope = addScope(scope, nodes_.binary(Op::ULess, nodes_.constant(64, 0), size));
+  if (nodes_.constantOf(size)) return scope;
+  return addScope(scope, nodes_.binary(Op::ULess, nodes_.constant(64, 0), size));
+}
 
-  for (const uint32_t base : bases) {
-    const ProofTarget target = bases_[base].target;
-    const bool isRoot = target.kind == ProofTarget::Kind::Parameter;
-    if (isRoot ? target.rootIndex >= proof::kMaxRoots : target.alignment < query.alignment) {
-      return std::nullopt;
+// The optimiser merges the accesses of several branches into one whose address is chosen. Taken
+// apart again, each is judged under its own guard.
+SmallVector<ProofTranslator::Case, 1> ProofTranslator::casesOf(const Case& whole) {
+  SmallVector<Case, 1> cases{whole};
+  for (size_t i = 0; i < cases.size() && cases.size() < kMaxCases;) {
+    const Case both = cases[i];
+    std::optional<uint32_t> condition = nodes_.findChoice(both.base);
+    if (!condition) condition = nodes_.findChoice(both.offset);
+    if (!condition) {
+      ++i;
+      continue;
     }
-    proof::Access access{.scope = scope,
-                         .offset = rest,
-                         .begin = begin,
-                         .end = begin + length,
-                         .alignment = static_cast<uint32_t>(query.alignment),
-                         .target = programTarget(target)};
-    if (bases.size() > 1) {
-      const uint32_t which = translate(query.address, Facet::Base);
-      access.scope = addScope(scope, nodes_.binary(Op::Equal, which, nodes_.constant(32, base)));
+    const auto side = [&](bool truth) {
+      return Case{.scope = addScope(both.scope, truth ? *condition : nodes_.negation(*condition)),
+                  .offset = nodes_.choosing(both.offset, *condition, truth),
+                  .base = nodes_.choosing(both.base, *condition, truth)};
+    };
+    cases[i] = side(true);
+    cases.push_back(side(false));
+  }
+  return cases;
+}
+
+std::optional<SmallVector<proof::Access, 1>> ProofTranslator::accessesOf(const ProofQuery& query) {
+  SmallVector<proof::Access, 1> accesses;
+  if (!dominators_.isReachableFromEntry(query.at->getParent()) || !isScalar(query.sizeBytes)) {
+    return std::nullopt;
+  }
+  const uint32_t size = nodes_.resize(number(query.sizeBytes), 64, Op::ZExt);
+  const int64_t length = nodes_.constantOf(size).value_or(1);
+  if (length == 0 || query.rows == 0) return accesses;
+  const BaseSet bases = basesOf(query.address);
+  if (bases.empty() ||
+      !all_of(bases, [&](uint32_t base) { return suits(bases_[base].target, query); }) ||
+      length < 0 || length > kMaxConstantOffset) {
+    return std::nullopt;
+  }
+  const std::optional<uint32_t> offset = offsetOf(query);
+  if (!offset) return std::nullopt;
+  const uint32_t which =
+      bases.size() > 1 ? translate(query.address, Facet::Base) : nodes_.constant(32, bases.front());
+
+  for (const Case& each :
+       casesOf({.scope = scopeOf(query, size), .offset = *offset, .base = which})) {
+    const auto [rest, begin] = nodes_.split(each.offset);
+    if (begin < -kMaxConstantOffset || begin > kMaxConstantOffset) return std::nullopt;
+    for (const uint32_t base : bases) {
+      proof::Access access{.scope = each.scope,
+                           .offset = rest,
+                           .begin = begin,
+                           .end = begin + length,
+                           .alignment = static_cast<uint32_t>(query.alignment),
+                           .target = programTarget(bases_[base].target)};
+      if (const std::optional<int64_t> only = nodes_.constantOf(each.base)) {
+        if (*only != base) continue;
+      } else {
+        access.scope =
+            addScope(each.scope, nodes_.binary(Op::Equal, each.base, nodes_.constant(32, base)));
+      }
+      accesses.push_back(access);
+      if (nodes_.constantOf(size)) continue;
+      // That was the first byte. This is any byte.
+      access.offset = nodes_.sum(rest, nodes_.index(size, kByteIndex));
+      access.alignment = 1;
+      accesses.push_back(access);
     }
-    accesses.push_back(access);
-    if (fixedSize) continue;
-    // That was the first byte. This is any byte.
-    access.offset = nodes_.sum(rest, nodes_.index(size, kByteIndex));
-    access.alignment = 1;
-    accesses.push_back(access);
   }
   return accesses;
 }

@@ -9,6 +9,18 @@ namespace cudamem::pass {
 using proof::Node;
 using proof::Op;
 
+namespace {
+
+constexpr unsigned kMaxChoiceDepth = 6;
+constexpr unsigned kMaxSplitDepth = 4;
+
+bool isOffsetArithmetic(const Node& node) {
+  return node.width == 64 &&
+         (node.op == Op::Add || node.op == Op::Mul || node.op == Op::ZExt || node.op == Op::SExt);
+}
+
+}  // namespace
+
 uint32_t ProofNodes::intern(const Node& node) {
   const uint32_t kind = static_cast<uint32_t>(node.op) << 16 | node.width << 8 | node.promises;
   const auto [entry, isNew] = known_.try_emplace(
@@ -50,11 +62,34 @@ uint32_t ProofNodes::fresh(Op op, unsigned width, uint32_t loop) {
   return program_.nodes.size() - 1;
 }
 
+// The optimiser folds x >= 0 && y >= 0 into (x | y) > -1, and so on. This undoes that.
+std::optional<uint32_t> ProofNodes::splitComparison(Op op, uint32_t a, uint32_t b) {
+  if (op == Op::SLess && constantOf(a) == -1 && (*this)[b].op == Op::Or) {
+    return negation(binary(op, b, constant((*this)[b].width, 0)));
+  }
+  const Node merged = (*this)[a];
+  const std::optional<int64_t> limit = constantOf(b);
+  if (merged.op != Op::Or || merged.promises != 0 || !limit) return std::nullopt;
+  const bool needsBoth = (op == Op::Equal && *limit == 0) ||
+                         (op == Op::ULess && *limit > 0 && llvm::isPowerOf2_64(*limit));
+  if (!needsBoth && (op != Op::SLess || *limit != 0)) return std::nullopt;
+  // A long chain of ors is no folded comparison, and would take a deep recursion.
+  if (splitDepth_ == kMaxSplitDepth) return std::nullopt;
+  ++splitDepth_;
+  const uint32_t first = binary(op, merged.operands[0], b);
+  const uint32_t second = binary(op, merged.operands[1], b);
+  --splitDepth_;
+  return binary(needsBoth ? Op::And : Op::Or, first, second);
+}
+
 uint32_t ProofNodes::binary(Op op, uint32_t a, uint32_t b, uint8_t promises) {
   const uint8_t width = (*this)[a].width;
   if (width == 1 && (op == Op::And || op == Op::Or)) {
     if (constantOf(a)) std::swap(a, b);
     if (constantOf(b)) return isTrue(b) == (op == Op::And) ? a : b;
+  }
+  if (isComparison(op) && promises == 0) {
+    if (const std::optional<uint32_t> halves = splitComparison(op, a, b)) return *halves;
   }
   return intern({.op = op,
                  .width = isComparison(op) ? uint8_t{1} : width,
@@ -82,6 +117,10 @@ uint32_t ProofNodes::select(uint32_t condition, uint32_t a, uint32_t b) {
     return isTrue(b) ? binary(Op::Or, negation(condition), a) : binary(Op::And, condition, a);
   }
   if (width == 1 && constantOf(a)) return select(negation(condition), b, a);
+  if (const Node test = (*this)[condition]; test.op == Op::Xor && isTrue(test.operands[1])) {
+    condition = test.operands[0];
+    std::swap(a, b);
+  }
   return intern({.op = Op::Select, .width = width, .operands = {condition, a, b}});
 }
 
@@ -113,6 +152,27 @@ uint32_t ProofNodes::sum(uint32_t a, uint32_t b) {
   const uint64_t total = static_cast<uint64_t>(first.constant) + second.constant;
   const uint32_t rest = add(first.rest, second.rest);
   return add(rest, constant(64, static_cast<int64_t>(total)));
+}
+
+std::optional<uint32_t> ProofNodes::findChoice(uint32_t id, unsigned depth) const {
+  const Node node = (*this)[id];
+  if (node.op == Op::Select) return node.operands[0];
+  if (!isOffsetArithmetic(node) || depth == kMaxChoiceDepth) return std::nullopt;
+  for (const uint32_t operand : node.usedOperands()) {
+    if (const std::optional<uint32_t> condition = findChoice(operand, depth + 1)) return condition;
+  }
+  return std::nullopt;
+}
+
+uint32_t ProofNodes::choosing(uint32_t id, uint32_t condition, bool side, unsigned depth) {
+  Node node = (*this)[id];
+  if (node.op == Op::Select && node.operands[0] == condition) return node.operands[side ? 1 : 2];
+  if (!isOffsetArithmetic(node) || depth == kMaxChoiceDepth) return id;
+  for (unsigned i = 0; i < operandCount(node.op); ++i) {
+    node.operands[i] = choosing(node.operands[i], condition, side, depth + 1);
+  }
+  const bool isPlainSum = node.op == Op::Add && node.promises == 0;
+  return isPlainSum ? sum(node.operands[0], node.operands[1]) : intern(node);
 }
 
 }  // namespace cudamem::pass

@@ -45,10 +45,17 @@ class ProofNodes {
   uint32_t sum(uint32_t a, uint32_t b);
   Sum split(uint32_t id);
 
+  // The condition of a select that is a summand of this offset, scaled or extended at most.
+  [[nodiscard]] std::optional<uint32_t> findChoice(uint32_t id, unsigned depth = 0) const;
+  // The offset with such selects on `condition` replaced by one of their sides.
+  uint32_t choosing(uint32_t id, uint32_t condition, bool side, unsigned depth = 0);
+
  private:
+  std::optional<uint32_t> splitComparison(proof::Op op, uint32_t a, uint32_t b);
   uint32_t intern(const proof::Node& node);
 
   proof::Program& program_;
+  unsigned splitDepth_ = 0;
   llvm::DenseMap<std::tuple<uint32_t, uint32_t, uint32_t, uint32_t, int64_t>, uint32_t> known_;
 };
 

@@ -50,6 +50,12 @@ class ProofTranslator {
     Facet facet;
     uint32_t node;
   };
+  // One way in which an address may come about.
+  struct Case {
+    uint32_t scope;
+    uint32_t offset;
+    uint32_t base;  // A node too.
+  };
   // The blocks on the forward paths from a block's immediate dominator to it.
   struct Region {
     llvm::BasicBlock* end = nullptr;
@@ -76,6 +82,9 @@ class ProofTranslator {
   std::optional<uint32_t> computeAddress(llvm::Value* value, Facet facet);
   std::optional<uint32_t> elementOffset(llvm::GEPOperator& element);
   std::optional<uint32_t> pointerNumber(llvm::Value* pointer, uint8_t lowBits);
+  std::optional<uint32_t> offsetOf(const ProofQuery& query);
+  uint32_t scopeOf(const ProofQuery& query, uint32_t size);
+  llvm::SmallVector<Case, 1> casesOf(const Case& whole);
 
   uint32_t loopOf(const llvm::Loop* loop);
   std::optional<uint32_t> phi(llvm::PHINode& phi, Facet facet);

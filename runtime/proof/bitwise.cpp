@@ -36,7 +36,12 @@ Form Evaluator::bitwiseWithConstant(const Node& node, const Form& form, uint64_t
   const Form sum = form + signExtend(constant, node.width);
   if (node.op == Op::Xor) return sum - (common * 2);
   if ((node.promises & kOperandsAgree) == 0) return sum - common;
-  return facts_.provesWithin(common, {.low = 0, .high = 0}) ? sum : Form::invalid();
+  const Form overlap = arithmetic_.exact(common, node.width, Sign::Unsigned);
+  if (facts_.provesAtLeast(-overlap, 0)) return sum;
+  const Form intended = arithmetic_.exact(sum, node.width, Sign::Signed);
+  const Form outcome = arithmetic_.any(limitsOf(node.width, Sign::Signed));
+  facts_.define(either(equal(outcome, intended), atLeast(overlap, 1)));
+  return outcome;
 }
 
 Form Evaluator::bitwiseOfUnknowns(const Node& node, uint64_t firstBits, uint64_t secondBits) {

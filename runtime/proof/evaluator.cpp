@@ -53,6 +53,7 @@ Evaluator::Evaluator(const Program& program)
 void Evaluator::begin(const Launch& launch) {
   launch_ = &launch;
   work_ = 0;
+  longestLoop_ = 0;
   factsWorkAtBegin_ = facts_.work();
 }
 

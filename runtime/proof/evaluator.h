@@ -74,6 +74,8 @@ class Evaluator {
 
   // Steps since begin(), each a fraction of a microsecond.
   [[nodiscard]] uint64_t work() const { return work_ + facts_.work() - factsWorkAtBegin_; }
+  // The most iterations that a loop has been found to need since begin().
+  [[nodiscard]] uint64_t longestLoop() const { return longestLoop_; }
 
  private:
   struct Binding {
@@ -146,6 +148,7 @@ class Evaluator {
   std::vector<Binding> bindings_;
   std::vector<Veil> veils_;
   uint64_t work_ = 0;
+  uint64_t longestLoop_ = 0;
   uint64_t factsWorkAtBegin_ = 0;
   unsigned depth_ = 0;
 };

@@ -130,6 +130,7 @@ Form Evaluator::boundIterations(uint32_t loop, Entry entry) {
       limits.pop_back();
     }
   }
+  if (last < kMaxIterations) longestLoop_ = std::max<uint64_t>(longestLoop_, last + 1);
   return addIteration(last);
 }
 

@@ -20,9 +20,8 @@ constexpr size_t kShapeWords = 4;
 constexpr uint64_t kPatience = 32;
 constexpr uint64_t kMaxWastedWork = 200'000;
 constexpr uint64_t kRetryInterval = 64;
-// Checking this many threads costs about as much as a step of the solver; fewer if they loop.
+// Checking this many threads costs about as much as a step of the solver.
 constexpr double kThreadsPerStep = 32768;
-constexpr double kLoopingThreadsPerStep = 256;
 
 // No allocation is this large.
 constexpr Interval kSaneOffsets{.low = -powerOfTwo(56), .high = powerOfTwo(56)};
@@ -92,9 +91,10 @@ struct LaunchProof::Impl {
   [[nodiscard]] bool isWorthProving(const LaunchShape& shape) const {
     const bool isPatient = debt <= kPatience && debt * solver.work() <= kMaxWastedWork;
     if (isPatient || debt == 1 || misses % kRetryInterval == 0) return true;
-    return threadsOf(shape) >=
-           static_cast<double>(solver.work()) *
-               (program.loops.empty() ? kThreadsPerStep : kLoopingThreadsPerStep);
+    // An iteration takes about as long as a step, however few threads there are.
+    const auto iterations = static_cast<double>(std::max<uint64_t>(solver.longestLoop(), 1));
+    return iterations * std::max(threadsOf(shape) / kThreadsPerStep, 1.0) >=
+           static_cast<double>(solver.work());
   }
 
   Outcome prove(const LaunchShape& shape) {

@@ -35,6 +35,7 @@ class Solver {
 
   // What the last call cost, in steps of a fraction of a microsecond.
   [[nodiscard]] uint64_t work() const { return evaluator_.work(); }
+  [[nodiscard]] uint64_t longestLoop() const { return evaluator_.longestLoop(); }
 
  private:
   struct Contents {

@@ -68,7 +68,7 @@ TEST(ProofCache, TellsLaunchesApartButIgnoresPointersAndUnusedScalars) {
 }
 
 TEST(ProofCache, GivesUpOnSmallLaunchesThatNeverRepeatAndRecovers) {
-  TestKernel kernel(kParameters, kGridStride);
+  TestKernel kernel(kParameters, "only slt i32 %x, %n \n touch %a[%x]");
   const auto countProved = [&](const proof::LaunchShape& launch, int64_t step) {
     int proved = 0;
     for (int64_t i = 0; i < 1000; ++i) {
@@ -77,7 +77,7 @@ TEST(ProofCache, GivesUpOnSmallLaunchesThatNeverRepeatAndRecovers) {
     return proved;
   };
   EXPECT_LT(countProved(shape(1, 32), 1), 100);
-  EXPECT_EQ(countProved(shape(4096, 256), 1), 1000);
+  EXPECT_EQ(countProved(shape(1 << 16, 256), 1), 1000);
   EXPECT_GT(countProved(shape(2, 32), 0), 900);
 }
 

@@ -68,6 +68,27 @@ TEST(Guards, CombineOverAlternativePaths) {
   EXPECT_EQ(kernel.reach(shape(1, 128), {kP, 92}), "[0,368)");
 }
 
+TEST(Guards, ThatWereFoldedIntoOneAreTakenApart) {
+  TestKernel kernel("ptr %a, i32 %n", R"(
+    %i = add i32 %tid, -3
+    %j = sub i32 %n, %tid
+    %either = or i32 %i, %j
+    only sgt i32 %either, -1
+    touch %a[%i])");
+  EXPECT_EQ(kernel.reach(shape(1, 32), {kP, 12}), "[0,40)");
+}
+
+TEST(Guards, OfMergedAccessesApplyToEachSide) {
+  TestKernel kernel("ptr %a, ptr %b", R"(
+    %low = icmp ult i32 %tid, 16
+    %up = or disjoint i32 %tid, 16
+    %down = add nsw i32 %tid, -16
+    %base = select i1 %low, ptr %a, ptr %b
+    %i = select i1 %low, i32 %up, i32 %down
+    touch %base[%i])");
+  EXPECT_EQ(kernel.reach(shape(1, 33), {kP, kP}), "[64,128) [0,68)");
+}
+
 TEST(Guards, KnowWhetherAPointerIsNullOrAligned) {
   TestKernel kernel("ptr %a", R"(
     only ne ptr %a, null

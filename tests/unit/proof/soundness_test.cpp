@@ -82,8 +82,10 @@ class AllExtents {
       const bool isRoot = access.target.kind == proof::Target::Kind::Root;
       if ((isRoot ? access.target.value : 2) != store.target) continue;
       const proof::Wide offset = store.offset - access.begin;
-      return extent.offsets.contains({.low = offset, .high = offset}) &&
-             (store.isAligned() || !extent.isAligned);
+      if (extent.offsets.contains({.low = offset, .high = offset}) &&
+          (store.isAligned() || !extent.isAligned)) {
+        return true;
+      }
     }
     return !isDescribed;
   }
