@@ -1,7 +1,5 @@
 #include "driver/arguments.h"
 
-#include <algorithm>
-
 #include "driver/flag_table.h"
 #include "support/files.h"
 #include "support/tool.h"
@@ -32,8 +30,7 @@ InputKind kindOfLanguage(std::string_view language) {
 
 InputKind kindOfFile(const Path& file) {
   const auto isOneOf = [&](std::string_view extensions) {
-    const Words list = split(extensions, ' ');
-    return std::find(list.begin(), list.end(), file.extension().string()) != list.end();
+    return contains(split(extensions, ' '), file.extension().string());
   };
   if (isOneOf(".cu .cui")) return InputKind::Cuda;
   if (isOneOf(".c .cc .cp .cpp .cxx .c++ .C .CC .CPP .CXX .cppm .i .ii .ll .bc .S")) {
@@ -104,7 +101,7 @@ class Parser {
         language_ = value;
         break;
       case FlagRole::Architecture:
-        result_.namesArchitecture = true;
+        append(result_.architectures, split(value, ','));
         break;
       case FlagRole::Toolkit:
         result_.toolkit = value;

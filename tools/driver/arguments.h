@@ -17,11 +17,11 @@ struct Invocation {
   bool links = false;  // Makes a program or a shared library.
   bool linksStatically = false;
   bool namesCudart = false;
-  bool namesArchitecture = false;
   bool relocatableDeviceCode = false;
   bool hostHasFullDebugInfo = false;
   bool deviceHasFullDebugInfo = false;
   std::string toolkit;  // From --cuda-path.
+  Words architectures;
   Words systemFolders;
 };
 

@@ -5,9 +5,6 @@
 namespace cudamem::tools {
 namespace {
 
-// Clang's own default is older than any GPU that CUDA 13 knows. This one is nvcc's.
-constexpr char kDefaultArchitecture[] = "sm_75";
-
 // Flags that the user's own may override.
 Words leadingFlags(const Invocation& invocation, const Toolchain& toolchain) {
   Words flags;
@@ -16,8 +13,12 @@ Words leadingFlags(const Invocation& invocation, const Toolchain& toolchain) {
   }
   if (invocation.compilesCuda) {
     flags.emplace_back("--cuda-include-ptx=all");
-    if (!invocation.namesArchitecture) {
+    if (invocation.architectures.empty()) {
       flags.push_back(std::string("--offload-arch=") + kDefaultArchitecture);
+    }
+    // Clang 22 knows these GPUs of CUDA 13, but not that their PTX version is available.
+    for (const char* name : {"sm_88", "sm_110", "sm_110a"}) {
+      if (contains(invocation.architectures, name)) flags.emplace_back("--cuda-feature=+ptx90");
     }
   }
   if (invocation.links) {

@@ -7,6 +7,9 @@
 
 namespace cudamem::tools {
 
+// Clang's own default is older than any GPU that CUDA 13 knows. This one is nvcc's.
+inline constexpr char kDefaultArchitecture[] = "sm_75";
+
 // Touches no file. Throws Error for what cannot be built with the sanitizer.
 Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchain);
 

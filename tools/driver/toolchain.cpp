@@ -82,7 +82,7 @@ std::optional<Toolkit> findToolkit(const Path& named) {
   }
   std::vector<Path> roots = {environmentValue("CUDA_PATH"), environmentValue("CUDA_HOME")};
   for (const Path& ptxas : findOnPath("ptxas")) {
-    roots.push_back(canonical(ptxas).parent_path().parent_path());
+    if (const auto toolkit = toolkitOf(ptxas)) roots.push_back(toolkit->root);
   }
   roots.insert(roots.end(),
                {ownPrefix().root / "cuda", kBuiltWithToolkit, "/usr/local/cuda", "/opt/cuda"});
@@ -92,7 +92,13 @@ std::optional<Toolkit> findToolkit(const Path& named) {
   return std::nullopt;
 }
 
-const Toolkit& requireToolkit(const std::optional<Toolkit>& toolkit) {
+std::optional<Toolkit> toolkitOf(const Path& program) {
+  // Links come second: a toolkit may be made of links into folders of another layout.
+  if (auto toolkit = toolkitAt(program.parent_path().parent_path())) return toolkit;
+  return toolkitAt(weakly_canonical(program).parent_path().parent_path());
+}
+
+Toolkit requireToolkit(const std::optional<Toolkit>& toolkit) {
   if (!toolkit) throw Error("no CUDA toolkit found. Install CUDA 13, or set CUDA_PATH to it.");
   return *toolkit;
 }

@@ -17,6 +17,7 @@ struct Prefix {
   Path runtime() const { return root / "lib/libcudamem.so"; }
   Path cpuBackend() const { return root / "lib/libcudamem_cpu.so"; }
   Path include() const { return root / "include"; }
+  Path nvccFiles() const { return root / "lib/cudamem/nvcc"; }
 };
 
 struct Toolkit {
@@ -47,7 +48,10 @@ std::string requireMatchingVersion(const Path& clang);
 // `named` unless it is empty; else the first toolkit of CUDA_PATH, CUDA_HOME, the ptxas on PATH,
 // the prefix's own, the one that cudamem was built with, and the usual places.
 std::optional<Toolkit> findToolkit(const Path& named);
-const Toolkit& requireToolkit(const std::optional<Toolkit>& toolkit);
+Toolkit requireToolkit(const std::optional<Toolkit>& toolkit);
+
+// The toolkit that has `program` in its bin folder.
+std::optional<Toolkit> toolkitOf(const Path& program);
 
 Toolchain findToolchain(const Path& namedToolkit);
 

@@ -27,6 +27,10 @@ void append(Words& words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
 }
 
+bool contains(const Words& words, std::string_view word) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
 Words split(std::string_view text, char separator) {
   Words pieces;
   for (size_t start = 0; start < text.size();) {

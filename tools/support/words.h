@@ -10,6 +10,7 @@ namespace cudamem::tools {
 using Words = std::vector<std::string>;
 
 void append(Words& words, const Words& more);
+bool contains(const Words& words, std::string_view word);
 
 // Leaves out empty pieces.
 Words split(std::string_view text, char separator);

@@ -1,0 +1,18 @@
+add_library(cudamem_nvcc_plan STATIC clang_flags.cpp command_line.cpp nvcc_plan.cpp option_table.cpp)
+target_link_libraries(cudamem_nvcc_plan PUBLIC cudamem_driver)
+target_precompile_headers(cudamem_nvcc_plan REUSE_FROM cudamem_tool_support)
+
+set(files ${CUDAMEM_PLUGIN_DIR}/nvcc)
+configure_file(files/implicit_headers.h ${files}/implicit_headers.h COPYONLY)
+configure_file(files/loader.c ${files}/loader.c COPYONLY)
+add_custom_command(OUTPUT ${files}/entry_points.inc
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:cudamem>
+    -DOUTPUT=${files}/entry_points.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/list_entry_points.cmake
+  DEPENDS cudamem list_entry_points.cmake
+  VERBATIM)
+add_custom_target(cudamem_entry_points DEPENDS ${files}/entry_points.inc)
+
+add_executable(cudamem_nvcc main.cpp)
+target_link_libraries(cudamem_nvcc PRIVATE cudamem_nvcc_plan)
+set_target_properties(cudamem_nvcc PROPERTIES OUTPUT_NAME cudamem-nvcc)
+add_dependencies(cudamem_nvcc cudamem_entry_points cudamem_pass)

@@ -1,0 +1,46 @@
+// Splits an nvcc command line into steps: clang compiles the checked sources, and the real nvcc
+// does all the rest, device linking included.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "driver/toolchain.h"
+#include "nvcc/command_line.h"
+
+namespace cudamem::tools {
+
+// What the plan needs to know of the machine.
+struct NvccSurroundings {
+  Prefix prefix;
+  Toolkit toolkit;
+  Path clang;
+  Path scratch;
+  Path workingFolder;
+  Words uncheckedPatterns;
+  // Turns native, all or all-major into GPUs.
+  std::function<Words(const std::string& keyword)> resolveArchitectures;
+  // The folder with GCC's <omp.h>.
+  std::function<Path()> findOpenMpHeaders;
+};
+
+struct Step {
+  // If there is a checked source, these are arguments for the clang++ driver; else a whole command.
+  Words words;
+  std::string checkedSource;
+};
+
+struct NvccPlan {
+  std::vector<Step> steps;
+  std::set<std::string> warnings;
+};
+
+// Touches no file. Throws Error for a command line that cannot be honoured.
+NvccPlan planNvcc(const NvccCommandLine& line, const NvccSurroundings& surroundings);
+
+// The patterns in a --cudamem-unchecked list: one a line, without comments and stray spaces.
+Words parseUncheckedList(std::string_view text);
+
+}  // namespace cudamem::tools
