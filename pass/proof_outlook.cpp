@@ -66,8 +66,11 @@ class DataFlow {
     }
   }
 
-  [[nodiscard]] bool readsData(const proof::Access& access) const {
+  [[nodiscard]] bool addressReadsData(const proof::Access& access) const {
     return nodes_[access.offset].readsData;
+  }
+  [[nodiscard]] bool readsData(const proof::Access& access) const {
+    return addressReadsData(access) || scopes_[access.scope].readsData;
   }
 
   // Whether the access seems to be safe only thanks to what is in memory.
@@ -119,7 +122,8 @@ class DataFlow {
     } else if (node.op == Op::Xor || (node.op >= Op::UMin && node.op <= Op::SMax)) {
       traits.isWild = isWild(0) && isWild(1);
     } else if (isComparison(node.op)) {
-      if (traits.readsData) traits.limitedByData.add(traits.indices);
+      const bool canLimit = node.op != Op::Equal || isWild(0) || isWild(1);
+      if (traits.readsData && canLimit) traits.limitedByData.add(traits.indices);
       traits.limitsData |= node.op != Op::Equal && isWild(0) != isWild(1);
       traits.isWild = false;
     }
@@ -157,7 +161,7 @@ constexpr Trial kTrials[] = {
     {.scalar = 8, .block = {16, 4, 2}, .order = Trial::Order::Rising},
     {.scalar = 8, .block = {16, 4, 2}, .order = Trial::Order::Falling},
     {.scalar = 2, .block = {8, 2, 1}},
-    {.scalar = 512, .block = {16, 4, 2}},
+    {.scalar = 512, .block = {128, 2, 2}},
     {.scalar = 16, .block = {16, 1, 1}, .closedGuards = ClosedGuards::Ignore},
 };
 
@@ -186,7 +190,7 @@ std::vector<proof::Extent> tryOut(const proof::Program& program, const Trial& tr
 }
 
 // Made-up arguments give made-up offsets, so for most targets this asks only whether the solver
-// found some bound.
+// found some bound. But only data could explain why a negative offset is never used.
 bool looksProved(const proof::Access& access, const proof::Extent& extent, bool readsData) {
   constexpr int64_t kLargeBytes = int64_t{1} << 29;
   if (access.target.kind == proof::Target::Kind::Variable) {
@@ -237,8 +241,9 @@ std::vector<bool> guessProvable(const proof::Program& program, std::optional<uin
   std::vector<bool> isProvable;
   isProvable.reserve(outlooks.size());
   for (size_t i = 0; i < outlooks.size(); ++i) {
-    isProvable.push_back(outlooks[i] == Outlook::Good || (outlooks[i] == Outlook::NotReached &&
-                                                          !flow.readsData(program.accesses[i])));
+    isProvable.push_back(
+        outlooks[i] == Outlook::Good ||
+        (outlooks[i] == Outlook::NotReached && !flow.addressReadsData(program.accesses[i])));
   }
   return isProvable;
 }

@@ -332,6 +332,17 @@ TEST(Data, ThatLimitsAThreadIndexLeavesTheAccessToChecks) {
   EXPECT_EQ(kernel->verdicts(), "LNL");
 }
 
+TEST(Data, ThatRulesOutANegativeIndexLeavesTheAccessToChecks) {
+  TestKernel kernel("ptr %hasLeft, ptr %a", R"(
+    %at = getelementptr i8, ptr %hasLeft, i32 %x
+    %flag = load i8, ptr %at
+    only ne i8 %flag, 0
+    %left = add i32 %x, -1
+    touch %a[%left]
+    touch %a[%x])");
+  EXPECT_EQ(kernel->verdicts(), "LNL");
+}
+
 TEST(Variables, NeedNoLaunchIfNoThreadCanLeaveThem) {
   TestKernel kernel("ptr %in", R"(
     touch @tile[63]
@@ -356,7 +367,7 @@ TEST(Variables, UseLaunchBoundsAndLoopsOfUnknownStride) {
            limit;
   };
   EXPECT_EQ(TestKernel("", clear("64"))->verdicts(), "A");
-  EXPECT_EQ(TestKernel("", clear("65"))->verdicts(), "N");
+  EXPECT_EQ(TestKernel("", clear("65")).reach(shape(1, 32), {}), "fails");
 }
 
 TEST(Variables, AreReachedThroughA32BitSharedAddress) {
