@@ -17,11 +17,11 @@ option(CUDAMEM_WERROR "Treat warnings as errors" OFF)
 include(cmake/build_settings.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(folder runtime pass tools)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(runtime)
+add_subdirectory(pass)
+add_subdirectory(tools)
+
+include(cmake/install.cmake)
 
 if(CUDAMEM_BUILD_TESTS)
   enable_testing()

@@ -3,3 +3,6 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 add_subdirectory(support)
 add_subdirectory(driver)
 add_subdirectory(nvcc)
+add_subdirectory(cudamem)
+
+configure_file(gtest/cudamem_gtest.h ${CUDAMEM_INCLUDE_DIR}/cudamem_gtest.h COPYONLY)

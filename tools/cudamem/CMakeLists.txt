@@ -1,0 +1,12 @@
+add_executable(cudamem_tool
+  commands.cpp
+  doctor.cpp
+  formats.cpp
+  main.cpp
+  merged_findings.cpp
+  report.cpp
+  run.cpp
+  sarif.cpp)
+target_link_libraries(cudamem_tool PRIVATE
+  cudamem_driver cudamem_reports nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+set_target_properties(cudamem_tool PROPERTIES OUTPUT_NAME cudamem)

@@ -1,0 +1,35 @@
+// The findings of many processes, each once.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/finding.h"
+#include "support/files.h"
+#include "support/words.h"
+
+namespace cudamem::tools {
+
+class MergedFindings {
+ public:
+  // Reads a JSON log. What cannot be read becomes a problem, and costs no other finding.
+  void addLog(const Path& file);
+
+  // In the order first seen. A repeat has added its count to the first.
+  const std::vector<core::Finding>& findings() const { return findings_; }
+  const Words& problems() const { return problems_; }
+
+ private:
+  void add(core::Finding finding);
+
+  std::vector<core::Finding> findings_;
+  std::map<std::string, size_t> indexByIdentity_;
+  Words problems_;
+};
+
+// The *.jsonl files in a folder, sorted.
+std::vector<Path> logsIn(const Path& folder);
+
+}  // namespace cudamem::tools

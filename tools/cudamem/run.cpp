@@ -1,0 +1,121 @@
+// cudamem run: runs a command, and sums up what all its processes found.
+#include <unistd.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "core/options.h"
+#include "core/text.h"
+#include "cudamem/commands.h"
+#include "cudamem/formats.h"
+#include "cudamem/merged_findings.h"
+#include "support/process.h"
+#include "support/tool.h"
+
+namespace cudamem::tools {
+namespace {
+
+constexpr char kTotalsFile[] = "totals";
+
+struct Totals {
+  uint64_t processes = 0;
+  uint64_t checkedLaunches = 0;
+  uint64_t uncheckedLaunches = 0;
+};
+
+// Each process appends a line when it exits.
+Totals readTotals(const Path& file) {
+  Totals totals;
+  if (!exists(file)) return totals;
+  for (const std::string& line : split(readText(file), '\n')) {
+    const auto object = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (!object.is_object()) continue;
+    ++totals.processes;
+    totals.checkedLaunches += object.value("checked_launches", uint64_t{0});
+    totals.uncheckedLaunches += object.value("unchecked_launches", uint64_t{0});
+  }
+  return totals;
+}
+
+// Old logs would pass for this run's.
+Path prepareLogFolder(const Path& folder) {
+  create_directories(folder);
+  if (!is_empty(folder)) throw Error("the log folder '" + folder.string() + "' is not empty");
+  return absolute(folder);
+}
+
+// The log options would read a % in the folder's name as the start of a code.
+std::string withPercentsDoubled(const Path& folder) {
+  std::string text;
+  for (const char c : folder.string()) text.append(c == '%' ? 2 : 1, c);
+  return text;
+}
+
+std::string optionsForChildren(const std::string& userOptions, const Path& logFolder) {
+  const Path folder = withPercentsDoubled(logFolder);
+  // Each finding is printed once, at the end, unless the user sets max_reports.
+  const std::string text = join({"max_reports=0", environmentValue("CUDAMEM_OPTIONS"), userOptions,
+                                 core::formatOption("json", (folder / "%r.%p.jsonl").string()),
+                                 core::formatOption("summary", (folder / kTotalsFile).string())},
+                                " ");
+  core::parseOptions(text);  // A mistake shows now, and not in every test.
+  return text;
+}
+
+std::string closingLine(const Results& results, const Totals& totals) {
+  std::string line = core::counted(results.findings.size(), "finding") + " in " +
+                     core::counted(totals.checkedLaunches, "checked launch") + " by " +
+                     core::counted(totals.processes, "process");
+  if (totals.uncheckedLaunches != 0) {
+    line += "; " + core::counted(totals.uncheckedLaunches, "launch") + " ran unchecked";
+  }
+  return line;
+}
+
+}  // namespace
+
+int runCommand(const Words& words) {
+  auto [options, command] = parseCommandArguments(
+      words, {"--options", "--log-dir", "--json", "--junit", "--sarif"}, Operands::EndTheOptions);
+  if (command.empty()) throw Error("run needs a command: cudamem run -- ctest");
+
+  const ScratchFolder scratch;
+  const Path logFolder =
+      options.contains("--log-dir") ? prepareLogFolder(options["--log-dir"]) : scratch.path();
+  const std::string childOptions = optionsForChildren(options["--options"], logFolder);
+  std::map<std::string, Path> outputs;
+  for (const std::string format : {"json", "junit", "sarif"}) {
+    if (!options.contains("--" + format)) continue;
+    outputs[format] = options["--" + format];
+    writeText(outputs[format], "");  // Fails before the tests have run, not after.
+  }
+
+  const Ending ending = run({.words = command, .environment = {{"CUDAMEM_OPTIONS", childOptions}}});
+
+  MergedFindings merged;
+  for (const Path& log : logsIn(logFolder)) merged.addLog(log);
+  const Totals totals = readTotals(logFolder / kTotalsFile);
+  Results results{.findings = merged.findings(), .problems = merged.problems()};
+  int status = kFindingStatus;
+  if (results.findings.empty()) {
+    status = results.problems.empty() ? 0 : kBadLogStatus;
+    if (totals.checkedLaunches == 0) {
+      status = kNothingCheckedStatus;
+      results.problems.emplace_back(
+          "no checked kernel ran, so nothing was checked. Build with -fsanitize-cudamem or "
+          "cudamem-nvcc, and make sure that the tests get CUDAMEM_OPTIONS.");
+    }
+    if (!ending.succeeded()) {
+      status = ending.status;
+      results.problems.push_back("the command failed with status " + std::to_string(status));
+    }
+  }
+
+  std::cerr << toText(results, core::colourFor(STDERR_FILENO));
+  for (const std::string& problem : results.problems) printNotice(problem);
+  printNotice(closingLine(results, totals));
+  for (const auto& [format, file] : outputs) writeText(file, formatNamed(format).render(results));
+  return status;
+}
+
+}  // namespace cudamem::tools
