@@ -22,8 +22,13 @@ add_library(cudamem_pass MODULE
   bounds.cpp
   check.cpp
   checked_calls.cpp
+  constant_faults.cpp
+  coverage.cpp
+  device_heap.cpp
   device_library.cpp
   device_module.cpp
+  endless_loops.cpp
+  fault_notes.cpp
   function_checks.cpp
   fused_multiplies.cpp
   guard_plan.cpp
@@ -31,6 +36,7 @@ add_library(cudamem_pass MODULE
   helper_versions.cpp
   host_call_plan.cpp
   host_calls.cpp
+  host_device_ir.cpp
   host_tables.cpp
   image_writer.cpp
   kernel_plan.cpp
@@ -39,10 +45,16 @@ add_library(cudamem_pass MODULE
   loop_ranges.cpp
   plugin.cpp
   pointer_origin.cpp
+  ptx_accesses.cpp
+  ptx_instructions.cpp
+  ptx_syntax.cpp
   range_tests.cpp
+  register_budget.cpp
+  register_probe.cpp
   sites.cpp
   source_frames.cpp
-  source_marks.cpp)
+  source_marks.cpp
+  traps.cpp)
 target_link_libraries(cudamem_pass PRIVATE cudamem_proof_planner)
 target_precompile_headers(cudamem_pass PRIVATE
   <llvm/Analysis/LoopInfo.h> <llvm/Analysis/ValueTracking.h> <llvm/IR/Dominators.h>

@@ -4,11 +4,13 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <algorithm>
 #include <map>
 
 #include "abi/checks.h"
+#include "ptx_accesses.h"
 
 using namespace llvm;
 
@@ -47,12 +49,29 @@ void addCallAccesses(CallBase& call, Accesses& result) {
                                      intrinsic->getDestAlign()));
     return;
   }
+  if (call.isInlineAsm()) return addInlinePtxAccesses(call, result);
+  if (isa<IntrinsicInst>(call)) return addIntrinsicAccesses(call, result);
   for (unsigned operand = 0; operand < call.arg_size(); ++operand) {
     if (!call.isByValArgument(operand)) continue;
     result.list.push_back(makeAccess(call, operand, abi::AccessKind::Read,
                                      call.getParamByValType(operand), call.getParamAlign(operand)));
     result.list.back().flags = abi::kAggregate;
   }
+}
+
+// Atomics on a byte or a half are made of atomics on the word around it.
+bool isRoundedDownToWord(Value* address) {
+  using namespace PatternMatch;
+  while (match(address, m_CombineOr(m_IntToPtr(m_Value()), m_PtrToInt(m_Value()))) ||
+         isa<AddrSpaceCastInst>(address)) {
+    address = cast<User>(address)->getOperand(0);
+  }
+  const auto wordMask = m_CheckedInt(
+      [](const APInt& mask) { return mask.getSExtValue() == -4 || mask.getSExtValue() == -3; });
+  const auto lowBits = m_CheckedInt([](const APInt& mask) { return mask == 2 || mask == 3; });
+  return match(address, m_And(m_Value(), wordMask)) ||
+         match(address, m_Intrinsic<Intrinsic::ptrmask>(m_Value(), wordMask)) ||
+         match(address, m_PtrAdd(m_Value(), m_Neg(m_And(m_PtrToInt(m_Value()), lowBits))));
 }
 
 // A float4 is four scalar accesses here, of which only the first tells that it becomes one.
@@ -112,7 +131,7 @@ std::optional<uint64_t> Access::constantSize() const {
 
 bool Access::isSimple() const {
   const std::optional<uint64_t> bytes = constantSize();
-  return bytes && *bytes <= abi::AccessTraits::kMaxSizeBytes && !condition && !isCollective;
+  return bytes && *bytes <= kMaxSimpleBytes && !condition && !isCollective;
 }
 
 Accesses accessesOf(Instruction& instruction) {
@@ -137,6 +156,11 @@ Accesses accessesOf(Instruction& instruction) {
     addCallAccesses(*call, result);
   }
   erase_if(result.list, [](const Access& access) { return access.constantSize() == 0; });
+  for (Access& access : result.list) {
+    if (access.constantSize() == sizeof(uint32_t) && isRoundedDownToWord(access.address())) {
+      access.flags |= abi::kEnclosingWord;
+    }
+  }
   return result;
 }
 
@@ -151,6 +175,7 @@ bool mustStayConverged(const Instruction& instruction) {
   if (isa<AllocaInst>(instruction) || instruction.getType()->isTokenTy()) return true;
   const auto* call = dyn_cast<CallBase>(&instruction);
   if (call == nullptr) return false;
+  if (call->isInlineAsm()) return inlinePtxMustStayConverged(*call);
   if (isa<IntrinsicInst>(call)) return call->isConvergent() || call->cannotDuplicate();
   return call->isConvergent() || !call->doesNotAccessMemory();
 }

@@ -3,7 +3,7 @@
 
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
-#include <llvm/IR/Instruction.h>
+#include <llvm/IR/InstrTypes.h>
 #include <llvm/Support/Alignment.h>
 
 #include <cstdint>
@@ -30,6 +30,7 @@ unsigned addressSpaceOf(abi::Space space);
 // The widest alignment that an ordinary access needs from the hardware.
 inline constexpr uint64_t kMaxAlignment = 16;
 
+inline constexpr uint64_t kMaxSimpleBytes = uint64_t{1} << 20;
 inline constexpr uint32_t kWarpLanes = 32;
 
 struct Access {
@@ -50,19 +51,21 @@ struct Access {
 
   // The access happens only if this comparison holds, and only in the first `lanes` of a warp.
   struct Condition {
-    unsigned predicate;  // llvm::CmpInst::Predicate
-    llvm::Value* left;
-    llvm::Value* right;
+    llvm::CmpInst::Predicate predicate = llvm::CmpInst::ICMP_NE;
+    llvm::Value* left = nullptr;
+    llvm::Value* right = nullptr;
   };
   std::optional<Condition> condition;
   uint32_t lanes = kWarpLanes;
   bool isCollective = false;  // The whole warp performs it or none of it does.
-  std::string what;           // Names anything but a plain access in the report.
+  // For a bulk copy, the argument that is the barrier on which its bytes are counted.
+  std::optional<unsigned> barrierArgument;
+  std::string what;  // Names anything but a plain access in the report.
 
   [[nodiscard]] llvm::Value* address() const { return instruction->getOperand(addressOperand); }
   [[nodiscard]] std::optional<uint64_t> constantSize() const;
   [[nodiscard]] bool isRead() const { return kind == abi::AccessKind::Read; }
-  // Of a fixed size, and made whenever its instruction runs.
+  // Of a small fixed size, and made whenever its instruction runs.
   [[nodiscard]] bool isSimple() const;
 };
 
@@ -70,6 +73,11 @@ struct Accesses {
   llvm::SmallVector<Access, 2> list;
   std::string uncheckedReason;  // Not empty if the instruction also touches memory beyond these.
 };
+
+// A quick first test: inline PTX need not admit that it touches memory.
+inline bool mayAccessMemory(const llvm::Instruction& instruction) {
+  return instruction.mayReadOrWriteMemory() || llvm::isa<llvm::CallBase>(instruction);
+}
 
 Accesses accessesOf(llvm::Instruction& instruction);
 

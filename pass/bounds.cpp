@@ -60,14 +60,14 @@ void BoundsBuilder::moveAfter(Value* value) {
   builder_.SetInsertPoint(point->getParent(), point);
 }
 
-Value* BoundsBuilder::loadFromLaunch(uint64_t offsetBytes) {
+Value* BoundsBuilder::loadFromLaunch(uint64_t offsetBytes, unsigned bits) {
   Value*& word = launchWords_[offsetBytes];
   if (word != nullptr) return word;
   Function& function = checked_.function;
   IRBuilder<> builder(&function.getEntryBlock(), afterAllocas(function));
   Value* launch = function.getArg(function.arg_size() - 1);
   LoadInst* load = builder.CreateAlignedLoad(
-      builder.getInt64Ty(),
+      builder.getIntNTy(bits),
       builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), launch, offsetBytes),
       Align(sizeof(uint64_t)));
   load->setNoSanitizeMetadata();
@@ -83,6 +83,18 @@ Value* BoundsBuilder::directory() {
     directory_ = callLibrary(builder, LibraryFunction::Directory, {});
   }
   return directory_;
+}
+
+std::optional<std::pair<Value*, Value*>> BoundsBuilder::window(const abi::WindowInfo& info) {
+  const std::optional<uint32_t> index =
+      checked_.isTwin() ? checked_.roots->indexOf(info) : std::nullopt;
+  if (!index) return std::nullopt;
+  const uint64_t offset = sizeof(abi::LaunchHeader) +
+                          checked_.roots->all().size() * sizeof(abi::Bounds) +
+                          *index * sizeof(abi::Window);
+  const unsigned bits = info.kind == abi::WindowKind::Address ? 64 : 32;
+  return std::pair(loadFromLaunch(offset + offsetof(abi::Window, low), bits),
+                   loadFromLaunch(offset + offsetof(abi::Window, high), bits));
 }
 
 Value* BoundsBuilder::context() {
@@ -123,7 +135,7 @@ BoundsValues BoundsBuilder::lookUp(Value* root, abi::Space space) {
                                 definition->comesBefore(cast<Instruction>(table)));
   moveAfter(comesBeforeTable ? table : root);
   Value* found = callLibrary(builder_, LibraryFunction::Lookup,
-                             {table, genericAddress(builder_, root, space)});
+                             {table, genericAddress(builder_, root, space), builder_.getFalse()});
   return {builder_.CreateExtractValue(found, 0), builder_.CreateExtractValue(found, 1),
           builder_.getInt64(0)};
 }

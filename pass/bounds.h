@@ -39,6 +39,9 @@ class BoundsBuilder {
   llvm::Value* variableAddress(llvm::Value* root);
   uint32_t variableNumber(llvm::Value* root);
 
+  // The two ends of a window, which the host passes to a twin. Nothing if it cannot.
+  std::optional<std::pair<llvm::Value*, llvm::Value*>> window(const abi::WindowInfo& info);
+
   llvm::Value* context();
   llvm::Value* caller();
   // The innermost call in user code, as the function that `call` calls sees it.
@@ -48,7 +51,7 @@ class BoundsBuilder {
   BoundsValues boundsOfRoot(llvm::Value* root, abi::Space space);
   BoundsValues boundsOfJoin(llvm::Value* join, abi::Space space);
   BoundsValues lookUp(llvm::Value* root, abi::Space space);
-  llvm::Value* loadFromLaunch(uint64_t offsetBytes);
+  llvm::Value* loadFromLaunch(uint64_t offsetBytes, unsigned bits = 64);
   llvm::Value* directory();
   void moveAfter(llvm::Value* value);
 

@@ -25,6 +25,28 @@ Value* followDecider(Instruction& decider, ArrayRef<Value*> arms) {
   return phi;
 }
 
+uint8_t flagsFromPlace(const Access& access, const AccessFacts& facts, const Origin& origin) {
+  const Instruction& instruction = *access.instruction;
+  const SourceFrame& frame = facts.places[0][0];
+  const StringRef file = frame.isSystem ? StringRef(frame.file) : "";
+  uint8_t flags = 0;
+  // The rounding to a word may have been done by a caller.
+  if (access.constantSize() == sizeof(uint32_t) && (origin.kinds & (kPassed | kLookedUp)) != 0 &&
+      (isa<AtomicCmpXchgInst>(instruction) ||
+       (isa<CallBase>(instruction) && file.contains("/__atomic/")))) {
+    flags |= abi::kEnclosingWord;
+  }
+  if (facts.wasAggregate) flags |= abi::kAggregate;
+  const bool isOnlyCopied = isa<LoadInst>(instruction) && facts.wasAggregate &&
+                            all_of(instruction.users(), IsaPred<StoreInst>);
+  // Writing a bit-field reads its neighbours.
+  if (isOnlyCopied || instruction.getName().starts_with("bf.load") || file.contains("/cub/") ||
+      file.contains("/thrust/")) {
+    flags |= abi::kMayBeUnwritten;
+  }
+  return flags;
+}
+
 }  // namespace
 
 Site describeSite(const Access& access, const AccessFacts& facts, abi::Space space,
@@ -82,9 +104,8 @@ Value* CheckCollector::siteOf(const Check& check, const AccessFacts& facts) {
 }
 
 void CheckCollector::noteUseOfRoot(const Check& check) {
-  if (check.origin.root == nullptr || check.origin.kinds != kKernelParameter) return;
-  abi::RootInfo& root =
-      (*checked_.roots)[origins_.rootOf(check.origin.root, check.access.space).parameterIndex];
+  if (!check.rootIndex) return;
+  abi::RootInfo& root = (*checked_.roots)[*check.rootIndex];
   root.flags |= check.access.isRead() ? abi::kRootRead : abi::kRootWritten;
   if (const auto* site = dyn_cast<ConstantInt>(check.site)) {
     root.firstSite = std::min<uint32_t>(root.firstSite, site->getZExtValue());
@@ -96,18 +117,26 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
   Check check{.access = access,
               .origin = origin,
               .bounds = bounds_.boundsOf(access.address(), access.space),
+              .boundsBuilder = &bounds_,
               .context = bounds_.context(),
               .caller = bounds_.caller()};
+  check.access.flags |= flagsFromPlace(access, facts, origin);
   const bool isLean = checked_.variant == Variant::Lean;
   check.isFinal = isLean &&
                   origin.isOnly(kOwnBounds | kKernelParameter | kUnbounded | kUndefined) &&
-                  (access.flags & abi::kEnclosingWord) == 0;
+                  (check.access.flags & abi::kEnclosingWord) == 0 && !access.barrierArgument;
   if (origin.root != nullptr) {
     const Root root = origins_.rootOf(origin.root, access.space);
     check.rootAlignment = root.alignment;
+    if (root.kind == kKernelParameter) check.rootIndex = root.parameterIndex;
     if ((root.kind & kOwnBounds) != 0) {
       check.variableAddress = bounds_.variableAddress(origin.root);
       if (root.kind == kVariable) check.bounds.base = check.variableAddress;
+      // No test passes, and the table then says that the variable is read-only.
+      if (root.space == abi::Space::Constant && !access.isRead()) {
+        check.bounds.size = Constant::getNullValue(check.bounds.size->getType());
+        check.isFinal = false;
+      }
     } else if (root.kind == kKernelParameter && isLean &&
                origin.offsetAlignment >= access.alignment) {
       uint16_t& assumed = (*checked_.roots)[root.parameterIndex].leanAlignment;

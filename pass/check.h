@@ -19,7 +19,10 @@ struct Check {
   BoundsValues bounds;
   llvm::Value* variableAddress = nullptr;  // Set if the only root is a variable.
   llvm::Align rootAlignment;               // What the root is known to have.
-  llvm::Value* site = nullptr;             // An i32.
+  // Set if the only root is a kernel's parameter.
+  std::optional<uint32_t> rootIndex;
+  BoundsBuilder* boundsBuilder = nullptr;
+  llvm::Value* site = nullptr;  // An i32.
   llvm::Value* context = nullptr;
   llvm::Value* caller = nullptr;
   // A failed inline test means a fault, so the access can be dropped before anything is recorded.

@@ -26,8 +26,9 @@ namespace {
 
 constexpr char kLibraryAttribute[] = "cudamem-library";
 // In the order of LibraryFunction.
-constexpr std::array kNames{"__cudamem_directory", "__cudamem_lookup", "__cudamem_check",
-                            "__cudamem_judge"};
+constexpr std::array kNames{"__cudamem_directory", "__cudamem_lookup", "__cudamem_report",
+                            "__cudamem_judge",     "__cudamem_trap",   "__cudamem_malloc",
+                            "__cudamem_free"};
 
 StringRef nameOf(LibraryFunction which) { return kNames.at(static_cast<size_t>(which)); }
 
@@ -111,6 +112,30 @@ void finishDeviceLibrary(Module& module, HotFunctions hot) {
       if (!function.use_empty()) continue;
       function.eraseFromParent();
       removed = true;
+    }
+  }
+  for (const char* name : {"malloc", "free"}) {
+    Function* function = module.getFunction(name);
+    if (function != nullptr && function->isDeclaration() && function->use_empty()) {
+      function->eraseFromParent();
+    }
+  }
+}
+
+void isolateSlowCalls(Module& module) {
+  for (Function& function : module) {
+    const StringRef name = function.getName();
+    if (!function.hasFnAttribute(kLibraryAttribute) || name == nameOf(LibraryFunction::Report) ||
+        name == nameOf(LibraryFunction::Trap)) {
+      continue;
+    }
+    const SmallVector<User*> calls(function.users());
+    auto* pointer = new GlobalVariable(module, function.getType(), false,
+                                       GlobalValue::InternalLinkage, &function, name + "_address",
+                                       nullptr, GlobalValue::NotThreadLocal, kGlobalSpace, true);
+    for (User* user : calls) {
+      auto* call = cast<CallInst>(user);
+      call->setCalledOperand(IRBuilder<>(call).CreateLoad(function.getType(), pointer, true));
     }
   }
 }

@@ -9,7 +9,7 @@
 namespace cudamem::pass {
 
 // See runtime/device/library.cu for what each does.
-enum class LibraryFunction : uint8_t { Directory, Lookup, Check, Judge };
+enum class LibraryFunction : uint8_t { Directory, Lookup, Report, Judge, Trap, Malloc, Free };
 
 // Adds the library's functions, privately, and the image's state symbol.
 void linkDeviceLibrary(llvm::Module& module, uint64_t moduleId);
@@ -23,5 +23,10 @@ enum class HotFunctions : uint8_t { Inline, Call };
 
 // Removes what is not called.
 void finishDeviceLibrary(llvm::Module& module, HotFunctions hot);
+
+// Makes the calls that return to a kernel's hot path indirect. ptxas allocates the registers of a
+// direct callee together with its caller's, and under a cap it spills the caller's. An indirect one
+// follows the calling convention, and saves what it uses by itself.
+void isolateSlowCalls(llvm::Module& module);
 
 }  // namespace cudamem::pass

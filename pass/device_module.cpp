@@ -5,11 +5,16 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/xxhash.h>
 
+#include "constant_faults.h"
+#include "coverage.h"
+#include "device_heap.h"
 #include "device_library.h"
 #include "function_checks.h"
 #include "helper_versions.h"
+#include "host_device_ir.h"
 #include "image_writer.h"
 #include "kernel_variants.h"
+#include "register_budget.h"
 #include "settings.h"
 
 using namespace llvm;
@@ -65,11 +70,15 @@ void DeviceModule::prove(Module& module) {
 }
 
 void DeviceModule::check(Module& module, Effort effort) {
+  revealConstantFaults(module);
   const SmallVector<Function*> functions = definitions(module);
   if (functions.empty() && dataOf(module).empty()) return;
   SiteTable sites(moduleIdOf(module));
   const std::vector<GlobalVariable*> data = dataOf(module);
-  for (Function* function : functions) marks_.settle(*function);
+  for (Function* function : functions) {
+    marks_.settle(*function);
+    if (isExempt(*function)) remarkOnExemptFunction(*function);
+  }
 
   HelperVersions helpers(module);
   std::vector<KernelVariants> kernels;
@@ -82,19 +91,19 @@ void DeviceModule::check(Module& module, Effort effort) {
   linkDeviceLibrary(module, sites.moduleId());
   for (const CheckedFunction& function : others) checkFunction(function, marks_, sites, effort);
   for (KernelVariants& kernel : kernels) kernel.check(marks_);
-  for (KernelVariants& kernel : kernels) {
-    Function& own = kernel.ownName();
-    if (kernel.plain() != nullptr && !own.hasFnAttribute("nvvm.maxntid") && isWholeProgram()) {
-      own.addFnAttr("nvvm.maxntid", "1024");
-    }
-  }
+  const bool usesHeap = distrustFreedBounds(module);
   finishDeviceLibrary(module,
                       effort == Effort::Optimised ? HotFunctions::Inline : HotFunctions::Call);
-  writeModuleInfo(module, helpers.callsOtherModules() ? abi::kCallsOtherModules : 0U, data, sites);
+  writeModuleInfo(module,
+                  (helpers.callsOtherModules() ? abi::kCallsOtherModules : 0U) |
+                      (usesHeap ? abi::kUsesDeviceHeap : 0U),
+                  data, sites);
   for (Function& function : module) SourceMarks::strip(function);
   if (verifyModule(module, &errs())) {
     reportFatalInternalError("cudamem: the checked code is malformed; this is our fault");
   }
+  exportDeviceIr(module);
+  budgetRegisters(module, kernels, effort);
 }
 
 }  // namespace cudamem::pass

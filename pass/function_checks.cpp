@@ -10,9 +10,13 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include "check.h"
+#include "coverage.h"
+#include "device_heap.h"
 #include "device_library.h"
+#include "fault_notes.h"
 #include "loop_ranges.h"
 #include "settings.h"
+#include "traps.h"
 
 using namespace llvm;
 
@@ -101,6 +105,14 @@ void tidy(Function& function, Effort effort) {
   passes.run(function, analyses);
 }
 
+// Such an access is judged with bounds of no size, by the table.
+bool writesConstant(const CallInst& call) {
+  const auto* size = isCallTo(call, LibraryFunction::Judge)
+                         ? dyn_cast<Constant>(call.getArgOperand(call.arg_size() - 1))
+                         : nullptr;
+  return size != nullptr && size->isNullValue();
+}
+
 CheckedSummary summarise(const Function& function) {
   CheckedSummary summary;
   for (const Instruction& instruction : instructions(function)) {
@@ -111,7 +123,8 @@ CheckedSummary summarise(const Function& function) {
                                callee->isInterposable() ||
                                (callee->isVarArg() && !callee->isDeclaration());
     summary.checksAnything |= leadsToChecks || isLibraryCall(*call);
-    summary.readsTable |= leadsToChecks || isCallTo(*call, LibraryFunction::Lookup);
+    summary.readsTable |= leadsToChecks || isCallTo(*call, LibraryFunction::Lookup) ||
+                          isCallTo(*call, LibraryFunction::Free) || writesConstant(*call);
   }
   return summary;
 }
@@ -121,12 +134,17 @@ CheckedSummary summarise(const Function& function) {
 CheckedSummary checkFunction(const CheckedFunction& checked, const SourceMarks& marks,
                              SiteTable& sites, Effort effort) {
   Function& function = checked.function;
+  if (checked.variant == Variant::Lean) cutAfterEnds(function);
   removeUnreachableBlocks(function);
   if (effort == Effort::Unoptimised) promoteSlots(function);
   copyByValueArguments(function);
-  if (effort == Effort::Optimised && proofsAreOn()) versionLoops(checked, marks, sites);
+  if (effort == Effort::Optimised && proofsAreOn() && setting("X_NOLOOPS").empty())
+    versionLoops(checked, marks, sites);
 
   CheckCollector collector(checked, marks, sites);
+  trackDeviceHeap(function, collector.bounds(), marks, sites);
+  recordTraps(function, collector.bounds(), marks, sites);
+  if (!checked.isTwin()) remarkOnGaps(function, collector.origins(), marks);
   passBounds(function, collector);
   std::vector<std::pair<BasicBlock*, std::vector<Check>>> blocks;
   for (BasicBlock* block : post_order(&function)) {
@@ -137,6 +155,7 @@ CheckedSummary checkFunction(const CheckedFunction& checked, const SourceMarks& 
     emitChecks(*block, checks, collector.origins(), effort);
 
   tidy(function, effort);
+  expandNotes(function);
   sinkLookups(function);
   return summarise(function);
 }

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "settings.h"
+
 using namespace llvm;
 
 namespace cudamem::pass {
@@ -12,9 +14,8 @@ namespace {
 
 using Shape = GuardStep::Shape;
 
-// Both keep the registers and predicates that are live at once few.
+// Keeps the registers that a region's test needs few.
 constexpr size_t kMaxGroups = 16;
-constexpr size_t kMaxUnrecorded = 6;
 constexpr unsigned kMaxHoistDepth = 24;
 // So many neighbours behind one new index are worth a region of their own.
 constexpr size_t kNeighboursWorthARegion = 3;
@@ -48,7 +49,6 @@ class Planner {
       }
     }
     closeRegion();
-    placeRecords(block);
     return std::move(steps_);
   }
 
@@ -160,34 +160,6 @@ class Planner {
     hoistable_.clear();
   }
 
-  // Faults are recorded before anything that may not return, and never from within a region.
-  void placeRecords(BasicBlock& block) {
-    SmallVector<GuardStep*> unrecorded;
-    const auto recordBefore = [&](Instruction& point) {
-      for (GuardStep* step : unrecorded) step->recordBefore = &point;
-      unrecorded.clear();
-    };
-    auto next = steps_.begin();
-    const Instruction* busyUntil = nullptr;
-    for (Instruction& instruction : block) {
-      const bool startsStep =
-          next != steps_.end() && instructionOf(next->checks[0]) == &instruction;
-      const bool mayNotReturn =
-          isa<CallBase>(instruction) && !instruction.willReturn() && mustStayConverged(instruction);
-      if (instruction.isTerminator() || (busyUntil == nullptr && mayNotReturn) ||
-          (busyUntil == nullptr && startsStep && unrecorded.size() >= kMaxUnrecorded)) {
-        recordBefore(instruction);
-      }
-      if (startsStep) {
-        const Instruction* last = instructionOf(next->checks.back());
-        if (busyUntil == nullptr || busyUntil->comesBefore(last)) busyUntil = last;
-        if (next->shape == Shape::Predicated) unrecorded.push_back(&*next);
-        ++next;
-      }
-      if (busyUntil == &instruction) busyUntil = nullptr;
-    }
-  }
-
   ArrayRef<Check> rest_;
   const PointerOrigins& origins_;
   std::vector<GuardStep> steps_;
@@ -211,6 +183,9 @@ SmallVector<Value*, 5> testInputs(const Check& check) {
 }
 
 bool canRedirect(const Check& check) {
+  if (!setting("X_NOREDIRECT").empty() &&
+      check.access.alignment.value() <= *check.access.constantSize())
+    return false;
   if (check.origin.space == abi::Space::Global) return true;
   // A load may go to the start of its own variable. No on-chip memory can be spared for a sink.
   const auto* size = dyn_cast<ConstantInt>(check.bounds.size);

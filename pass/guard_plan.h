@@ -18,8 +18,7 @@ struct GuardStep {
   };
   Shape shape;
   llvm::SmallVector<const Check*, 4> checks;
-  llvm::SmallVector<RangeGroup, 0> groups;    // Not for a branch.
-  llvm::Instruction* recordBefore = nullptr;  // For a predicated access.
+  llvm::SmallVector<RangeGroup, 0> groups;  // Not for a branch.
 };
 
 // In the order of their first instructions. Predicated steps may lie within a region.

@@ -1,5 +1,6 @@
 #include "guards.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/MDBuilder.h>
@@ -66,29 +67,76 @@ void performOnlyIf(Instruction& instruction, Value* condition) {
   zeroWhenSkipped(instruction);
 }
 
-// Asks about each access and returns whether all may go ahead. A faulty read gives zero, so a copy
-// from a bad source still fills a good destination.
-Value* emitSlowCalls(Instruction* point, Checks checks) {
+// Threads wait for a bulk copy by counting its bytes, which must arrive even if it is left out.
+void emitBytesArrived(Builder& builder, const Access& copy) {
+  Value* barrier = copy.instruction->getOperand(*copy.barrierArgument);
+  Type* word = builder.getInt32Ty();
+  barrier = barrier->getType()->isPointerTy()
+                ? builder.CreatePtrToInt(
+                      builder.CreateAddrSpaceCast(barrier, builder.getPtrTy(kSharedSpace)), word)
+                : builder.CreateTrunc(barrier, word);
+  InlineAsm* arrive = InlineAsm::get(
+      FunctionType::get(builder.getVoidTy(), {word, word}, false),
+      "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [$0], $1;", "r,r,~{memory}", true);
+  builder.CreateCall(arrive, {barrier, builder.CreateTrunc(copy.sizeBytes, word)});
+}
+
+// Emits `decide` for each of one instruction's accesses, and returns whether all may go ahead. A
+// faulty read gives zero, so a copy from a bad source still fills a good destination.
+Value* emitDecision(Instruction* point, Checks checks,
+                    function_ref<Value*(Builder&, const Check&)> decide) {
+  const Access& first = checks[0]->access;
   BuilderAt builder(point);
-  builder.SetCurrentDebugLocation(checks[0]->access.instruction->getDebugLoc());
+  builder.SetCurrentDebugLocation(first.instruction->getDebugLoc());
   Value* mayRead = builder.getTrue();
   Value* mayWrite = builder.getTrue();
   for (const Check* check : checks) {
     Value*& allowed = check->access.isRead() ? mayRead : mayWrite;
-    allowed = builder.CreateAnd(emitSlowCall(builder, *check), allowed);
+    allowed = builder.CreateAnd(decide(builder, *check), allowed);
   }
   Value* allowed = builder.CreateAnd(mayRead, mayWrite);
-  auto* copy = dyn_cast<MemTransferInst>(checks[0]->access.instruction);
-  if (copy != nullptr && checks[0]->access.isRead()) {
+  if (auto* copy = dyn_cast<MemTransferInst>(first.instruction);
+      copy != nullptr && first.isRead()) {
     Value* zeroes = builder.CreateAnd(builder.CreateNot(mayRead), mayWrite);
     builder.SetInsertPoint(SplitBlockAndInsertIfThen(zeroes, point, false));
     builder.CreateMemSet(copy->getRawDest(), builder.getInt8(0), copy->getLength(),
                          copy->getDestAlign());
+  } else if (first.barrierArgument) {
+    builder.SetInsertPoint(SplitBlockAndInsertIfThen(builder.CreateNot(allowed), point, false));
+    emitBytesArrived(builder, first);
   }
   return allowed;
 }
 
+Value* testAndNote(Builder& builder, const Check& check) {
+  Value* holds = emitTest(builder, check);
+  if (holds != builder.getTrue()) noteUnless(builder, holds, check);
+  return holds;
+}
+
+bool areFinal(Checks checks) {
+  return all_of(checks, [](const Check* check) { return check->isFinal; });
+}
+
+void performIfAllowed(const Access& access, Value* allowed) {
+  BuilderAt builder(access.instruction);
+  if (allowed == builder.getTrue()) return;
+  if (access.isCollective) {
+    allowed =
+        builder.CreateIntrinsic(Intrinsic::nvvm_vote_all_sync, {builder.getInt32(~0U), allowed});
+  }
+  performOnlyIf(*access.instruction, allowed);
+}
+
+// Without a test in front, for code that runs only when one has failed.
+void emitSlowly(Checks checks) {
+  const Access& access = checks[0]->access;
+  performIfAllowed(access, emitDecision(access.instruction, checks,
+                                        areFinal(checks) ? testAndNote : emitSlowCall));
+}
+
 void emitBranch(Checks checks) {
+  if (areFinal(checks)) return emitSlowly(checks);
   Instruction& instruction = *checks[0]->access.instruction;
   BuilderAt builder(&instruction);
   Value* holds = builder.getTrue();
@@ -100,7 +148,7 @@ void emitBranch(Checks checks) {
   BasicBlock* after = access->getSingleSuccessor();
   Instruction* slowEnd = newBlockGoingTo(access, instruction, "cudamem.slow")->getTerminator();
   branchLikely(*head, holds, access, slowEnd->getParent());
-  Value* allowed = emitSlowCalls(slowEnd, checks);
+  Value* allowed = emitDecision(slowEnd, checks, emitSlowCall);
   if (!checks[0]->access.isCollective) {
     branchLikely(*slowEnd->getParent(), allowed, access, after);
     zeroWhenSkipped(instruction);
@@ -110,8 +158,7 @@ void emitBranch(Checks checks) {
   PHINode* own = builder.CreatePHI(builder.getInt1Ty(), 2);
   own->addIncoming(builder.getTrue(), head);
   own->addIncoming(allowed, slowEnd->getParent());
-  performOnlyIf(instruction, builder.CreateIntrinsic(Intrinsic::nvvm_vote_all_sync,
-                                                     {builder.getInt32(~0U), own}));
+  performIfAllowed(checks[0]->access, own);
 }
 
 // Memory of our own in the global space: zeros to read, or a sink to write.
@@ -153,29 +200,19 @@ void redirectUnless(const GuardStep& step, Value* holds) {
   }
 }
 
-// `record` is the branch to the block that records the faults of a run of predicated accesses.
-void emitPredicated(const GuardStep& step, BranchInst& record) {
-  Instruction* first = step.checks[0]->access.instruction;
-  BuilderAt builder(first);
+void emitPredicated(const GuardStep& step) {
+  const Check& first = *step.checks.front();
+  const Check& last = *step.checks.back();
+  BuilderAt builder(first.access.instruction);
   Value* holds = step.groups[0].emitTest(builder);
   if (holds == builder.getTrue()) return;
-  builder.SetInsertPoint(&record);
-  record.setCondition(builder.CreateAnd(holds, record.getCondition()));
-  Instruction* earliest = &record.getSuccessor(1)->front();
-  for (const Check* check : step.checks) emitSlowCalls(earliest, check);
-  if (canRedirect(*step.checks[0])) {
+  noteUnless(builder, holds, first,
+             builder.getInt64(*step.groups[0].distanceTo(last) + *last.access.constantSize()));
+  if (canRedirect(first)) {
     redirectUnless(step, holds);
   } else {
-    performOnlyIf(*first, holds);
+    performOnlyIf(*first.access.instruction, holds);
   }
-}
-
-BranchInst* makeRecordBranch(Instruction& point) {
-  BasicBlock* head = point.getParent();
-  BasicBlock* after = head->splitBasicBlock(&point, "cudamem.after");
-  branchLikely(*head, ConstantInt::getTrue(head->getContext()), after,
-               newBlockGoingTo(after, point, "cudamem.record"));
-  return cast<BranchInst>(head->getTerminator());
 }
 
 void hoistOutOf(BasicBlock& body, Value* value, Instruction& point) {
@@ -231,7 +268,7 @@ void emitRegion(const GuardStep& step) {
          rest = rest.drop_back()) {
       own.insert(own.begin(), &rest.back());
     }
-    performOnlyIf(*instruction, emitSlowCalls(instruction, own));
+    emitSlowly(own);
   }
 }
 
@@ -242,12 +279,6 @@ void emitChecks(BasicBlock& block, const std::vector<Check>& checks, const Point
   if (checks.empty()) return;
   fuseMultiplies(block);
   const std::vector<GuardStep> steps = planGuards(block, checks, origins, effort);
-  DenseMap<Instruction*, BranchInst*> records;
-  for (const GuardStep& step : reverse(steps)) {
-    if (step.recordBefore != nullptr && !records.contains(step.recordBefore)) {
-      records[step.recordBefore] = makeRecordBranch(*step.recordBefore);
-    }
-  }
   // Backwards, so that no step replaces a value that a step still to come was planned with.
   for (const GuardStep& step : reverse(steps)) {
     switch (step.shape) {
@@ -258,7 +289,7 @@ void emitChecks(BasicBlock& block, const std::vector<Check>& checks, const Point
         emitRegion(step);
         break;
       case GuardStep::Shape::Predicated:
-        emitPredicated(step, *records[step.recordBefore]);
+        emitPredicated(step);
         break;
     }
   }

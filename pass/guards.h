@@ -2,7 +2,7 @@
 //
 // A region tests all the accesses whose addresses are known at its start, and then runs untouched,
 // or else as a copy that asks about each access. A predicated access, such as a gather, is sent to
-// a harmless address if its test fails, and is recorded after the accesses that follow it: a branch
+// a harmless address if its test fails, and leaves a note of the fault: a branch
 // between loads keeps them from overlapping. Anything else is guarded by a branch of its own.
 #pragma once
 

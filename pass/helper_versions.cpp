@@ -6,8 +6,10 @@
 
 #include "check.h"
 #include "checked_calls.h"
+#include "device_heap.h"
 #include "kernel_plan.h"
 #include "settings.h"
+#include "traps.h"
 
 using namespace llvm;
 
@@ -37,8 +39,8 @@ bool needsVersionsItself(Function& function) {
   return any_of(instructions(function), [](Instruction& instruction) {
     const auto* call = dyn_cast<CallInst>(&instruction);
     const Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
-    return (call != nullptr && call->isIndirectCall()) ||
-           (callee != nullptr && isInOtherModule(*callee)) ||
+    return (call != nullptr && call->isIndirectCall()) || isTrap(instruction) ||
+           isHeapCall(instruction) || (callee != nullptr && isInOtherModule(*callee)) ||
            !all_of(accessesOf(instruction).list, isPlainlyInside);
   });
 }

@@ -64,11 +64,13 @@ void writeKernelInfo(Function& kernel, abi::KernelInfo info, const KernelPlan& p
   info.version = abi::kVersion;
   info.paramCount = parameters.size();
   info.rootCount = plan.roots.all().size();
+  info.windowCount = plan.roots.windows().size();
   info.proofBytes = plan.proof.size();
   Blob blob;
   blob.append(ArrayRef(info));
   blob.append(ArrayRef(parameters));
   blob.append(ArrayRef(plan.roots.all()));
+  blob.append(ArrayRef(plan.roots.windows()));
   blob.append(ArrayRef(plan.proof));
   addSymbol(*kernel.getParent(), kernel.getName() + abi::kKernelInfoSuffix,
             blob.toConstant(kernel.getContext()));

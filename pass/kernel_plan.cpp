@@ -5,6 +5,7 @@
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
+#include "abi/checks.h"
 #include "check.h"
 #include "launch_proof.h"
 
@@ -40,10 +41,16 @@ std::optional<ProofTarget> targetOf(PointerOrigins& origins, Value* value) {
   }
 }
 
-// A proof knows nothing of an instruction's own predicate, or of what may be written.
 bool isWorthAsking(const Access& access, const Origin& origin) {
-  return !access.condition && access.lanes == kWarpLanes &&
+  return access.lanes == kWarpLanes && (access.flags & abi::kEnclosingWord) == 0 &&
          (access.isRead() || origin.space != abi::Space::Constant);
+}
+
+ProofQuery queryOf(const Access& access) {
+  const Access::Condition condition = access.condition.value_or(Access::Condition{});
+  return {access.instruction,       access.address(), access.offsetBytes, access.sizeBytes,
+          access.alignment.value(), access.rows,      access.rowStride,   access.strideUnitBytes,
+          condition.predicate,      condition.left,   condition.right};
 }
 
 }  // namespace
@@ -64,9 +71,7 @@ KernelPlan proveAccesses(Function& function, SourceMarks& marks) {
         verdicts.emplace_back(Proved::Never);
       } else {
         verdicts.emplace_back();
-        queries.push_back({access.instruction, access.address(), access.offsetBytes,
-                           access.sizeBytes, access.alignment.value(), access.rows,
-                           access.rowStride, access.strideUnitBytes});
+        queries.push_back(queryOf(access));
       }
       accesses.push_back(std::move(access));
     }

@@ -15,14 +15,33 @@ namespace {
 
 constexpr uint64_t kMaxParameterBytes = 32764;
 
-uint64_t launchBytes(size_t rootCount) {
-  return sizeof(abi::LaunchHeader) + rootCount * sizeof(abi::Bounds);
+uint64_t launchBytes(size_t rootCount, size_t windowCount) {
+  return sizeof(abi::LaunchHeader) + rootCount * sizeof(abi::Bounds) +
+         windowCount * sizeof(abi::Window);
 }
 
-void setLaunchType(Function& twin, size_t rootCount) {
+void findRoots(Function& kernel, KernelRoots& roots) {
+  PointerOrigins origins(kernel, &roots);
+  for (Instruction& instruction : instructions(kernel)) {
+    for (const Access& access : accessesOf(instruction).list) {
+      origins.originOf(access.address(), access.space);
+    }
+    // The pointer may be on its way to a callee, or to a stack slot that will be promoted.
+    for (Value* operand : instruction.operand_values()) {
+      if (isa<CallBase, StoreInst>(instruction) && operand->getType()->isPointerTy()) {
+        origins.originOf(operand, abi::Space::Unknown);
+      }
+    }
+  }
+  roots.close();
+}
+
+void setLaunchType(Function& twin, const KernelRoots& roots) {
   LLVMContext& context = twin.getContext();
   const unsigned last = twin.arg_size() - 1;
-  Type* type = ArrayType::get(Type::getInt64Ty(context), launchBytes(rootCount) / sizeof(uint64_t));
+  Type* type =
+      ArrayType::get(Type::getInt64Ty(context),
+                     launchBytes(roots.all().size(), roots.windows().size()) / sizeof(uint64_t));
   twin.removeParamAttr(last, Attribute::ByVal);
   twin.addParamAttr(last, Attribute::getWithByValType(context, type));
   twin.addParamAttr(last, Attribute::getWithAlignment(context, Align(sizeof(uint64_t))));
@@ -32,18 +51,9 @@ bool hasRoomForBounds(const Function& kernel) {
   const std::vector<abi::ParamInfo> parameters = parametersOf(kernel);
   const uint64_t used =
       parameters.empty() ? 0 : parameters.back().offsetBytes + parameters.back().sizeBytes;
-  return alignTo(used, sizeof(uint64_t)) + launchBytes(KernelRoots::kMaxRoots) <=
+  return alignTo(used, sizeof(uint64_t)) +
+             launchBytes(KernelRoots::kMaxRoots, KernelRoots::kMaxWindows) <=
          kMaxParameterBytes;
-}
-
-uint32_t launchBoundOf(const Function& kernel) {
-  const StringRef extents = kernel.getFnAttribute("nvvm.maxntid").getValueAsString();
-  if (extents.empty()) return 0;
-  uint32_t threads = 1;
-  for (const StringRef extent : split(extents, ',')) {
-    if (uint32_t value = 0; !extent.getAsInteger(10, value)) threads *= value;
-  }
-  return threads;
 }
 
 // What the kernel and everything that it calls tell the runtime.
@@ -78,6 +88,16 @@ class CallSurvey {
 
 }  // namespace
 
+uint32_t launchBoundOf(const Function& kernel) {
+  const StringRef extents = kernel.getFnAttribute("nvvm.maxntid").getValueAsString();
+  if (extents.empty()) return 0;
+  uint32_t threads = 1;
+  for (const StringRef extent : split(extents, ',')) {
+    if (uint32_t value = 0; !extent.getAsInteger(10, value)) threads *= value;
+  }
+  return threads;
+}
+
 KernelVariants::KernelVariants(Function& kernel, KernelPlan plan, HelperVersions& helpers,
                                SiteTable& sites, Effort effort)
     : kernel_(&kernel), plan_(std::move(plan)), sites_(&sites), effort_(effort) {
@@ -91,6 +111,7 @@ KernelVariants::KernelVariants(Function& kernel, KernelPlan plan, HelperVersions
     helpers.callPlain(kernel);
     return;
   }
+  findRoots(kernel, plan_.roots);
   plain_ = copyAs(abi::kPlainInfix, false);
   helpers.callPlain(*plain_);
   helpers.callChecked(kernel);
@@ -107,7 +128,7 @@ Function* KernelVariants::copyAs(const char* infix, bool takesBounds) {
       FunctionType::get(kernel_->getReturnType(), parameters, false), GlobalValue::WeakODRLinkage,
       withModuleId(kernel_->getName() + infix, info_.moduleId), kernel_->getParent());
   copyBody(*kernel_, *copy);
-  if (takesBounds) setLaunchType(*copy, 0);
+  if (takesBounds) setLaunchType(*copy, plan_.roots);
   return copy;
 }
 
@@ -121,18 +142,19 @@ void KernelVariants::check(const SourceMarks& marks) {
     info_.flags |= abi::kHasPlain;
     checkAs(*kernel_, Variant::OwnName);
   }
-  if (full_ != nullptr) {
-    info_.flags |= abi::kHasFull;
-    if (checkAs(*full_, Variant::Full).readsTable) info_.flags |= abi::kFullReadsTable;
-  }
+  // Lean goes first, in case there are not windows enough for both.
   if (lean_ != nullptr) {
     const CheckedSummary summary = checkAs(*lean_, Variant::Lean);
     info_.flags |= summary.checksAnything ? abi::kHasLean : abi::kProofCoversAll;
     if (summary.readsTable) info_.flags |= abi::kLeanReadsTable;
     if (!summary.checksAnything) std::exchange(lean_, nullptr)->eraseFromParent();
   }
+  if (full_ != nullptr) {
+    info_.flags |= abi::kHasFull;
+    if (checkAs(*full_, Variant::Full).readsTable) info_.flags |= abi::kFullReadsTable;
+  }
   for (Function* twin : {full_, lean_}) {
-    if (twin != nullptr) setLaunchType(*twin, plan_.roots.all().size());
+    if (twin != nullptr) setLaunchType(*twin, plan_.roots);
   }
   writeKernelInfo(*kernel_, info_, plan_);
 }

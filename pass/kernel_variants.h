@@ -10,6 +10,9 @@
 
 namespace cudamem::pass {
 
+// The most threads in a block that the kernel declares, or zero.
+uint32_t launchBoundOf(const llvm::Function& kernel);
+
 class KernelVariants {
  public:
   // Copies the kernel and redirects the copies' calls. The kernel itself becomes the variant under

@@ -49,10 +49,13 @@ Value* testWholeLoop(const RangeGroup& group, LoopProgress& progress, Value* las
   const RangeGroup::Operands operands = group.emitOperands(inside);
 
   Builder& before = progress.builder();
-  RangeGroup::Operands atFirst{};
-  RangeGroup::Operands atLast{};
+  RangeGroup::Operands atFirst = operands;
+  RangeGroup::Operands atLast = operands;
+  atLast.alignmentBits = nullptr;
   Value* holds = before.getTrue();
-  if (!progress.ends(operands.offset, last, atFirst.offset, atLast.offset, holds)) return nullptr;
+  if (!progress.ends(operands.position, last, atFirst.position, atLast.position, holds)) {
+    return nullptr;
+  }
   if (operands.index != nullptr &&
       !progress.ends(operands.index, last, atFirst.index, atLast.index, holds)) {
     return nullptr;

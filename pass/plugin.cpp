@@ -6,8 +6,10 @@
 #include <functional>
 #include <memory>
 
+#include "constant_faults.h"
 #include "device_module.h"
 #include "host_calls.h"
+#include "host_device_ir.h"
 
 using namespace llvm;
 
@@ -54,7 +56,10 @@ Step<Module> proveStep(const SharedState& state) {
 }
 
 Step<Module> checkStep(const SharedState& state, Effort effort) {
-  return onDevice([state, effort](Module& module) { state->check(module, effort); });
+  return onDevice([state, effort](Module& module) {
+    state->check(module, effort);
+    exportDeviceIr(module);
+  });
 }
 
 Step<Function> followStep(const SharedState& state) {
@@ -64,7 +69,21 @@ Step<Function> followStep(const SharedState& state) {
   });
 }
 
+// No extension point comes between a loop's unrolling and the passes that delete what it exposed.
+void watchForConstantFaults(PassBuilder& builder) {
+  PassInstrumentationCallbacks* callbacks = builder.getPassInstrumentationCallbacks();
+  if (callbacks == nullptr) return;
+  callbacks->registerBeforeNonSkippedPassCallback([](StringRef pass, const Any& unit) {
+    const auto* const* function = any_cast<const Function*>(&unit);
+    if (function != nullptr && (pass == "SROAPass" || pass == "InstCombinePass") &&
+        isUncheckedDeviceModule(*(*function)->getParent())) {
+      hideConstantFaults(const_cast<Function&>(**function));
+    }
+  });
+}
+
 void joinPipeline(PassBuilder& builder, const SharedState& state) {
+  watchForConstantFaults(builder);
   builder.registerPipelineStartEPCallback([state](ModulePassManager& passes, OptimizationLevel) {
     passes.addPass(hostStep());
     passes.addPass(beginStep(state));

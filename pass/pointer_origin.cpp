@@ -13,6 +13,7 @@
 #include "accesses.h"
 #include "checked_calls.h"
 #include "launch_proof.h"
+#include "ptx_accesses.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -95,13 +96,22 @@ std::optional<uint32_t> KernelRoots::indexOf(uint32_t param, uint32_t offsetByte
     return root.param == param && root.offsetBytes == offsetBytes;
   });
   if (found != roots_.end()) return found - roots_.begin();
-  if (roots_.size() == kMaxRoots) return std::nullopt;
+  if (isClosed_ || roots_.size() == kMaxRoots) return std::nullopt;
   roots_.push_back({.param = param,
                     .offsetBytes = offsetBytes,
                     .flags = 0,
                     .leanAlignment = 1,
                     .firstSite = abi::kNoSite});
   return roots_.size() - 1;
+}
+
+std::optional<uint32_t> KernelRoots::indexOf(const abi::WindowInfo& window) {
+  if (const auto found = find(windows_, window); found != windows_.end()) {
+    return found - windows_.begin();
+  }
+  if (windows_.size() == kMaxWindows) return std::nullopt;
+  windows_.push_back(window);
+  return windows_.size() - 1;
 }
 
 iterator_range<Use*> joinedValues(Value* join) {
@@ -131,7 +141,8 @@ std::optional<PointerOrigins::Step> PointerOrigins::stepBack(Value* value, abi::
       if (!mask->isNegatedPowerOf2()) return std::nullopt;
       return Step{call->getArgOperand(0), Align(1)};
     }
-    if (call->isLaunderOrStripInvariantGroup()) return Step{call->getArgOperand(0), kAnyAlignment};
+    if (call->isLaunderOrStripInvariantGroup() || convertsAddressOnly(*call))
+      return Step{call->getArgOperand(0), kAnyAlignment};
     return std::nullopt;
   }
   auto* operation = dyn_cast<Operator>(value);

@@ -20,14 +20,21 @@ namespace cudamem::pass {
 class KernelRoots {
  public:
   static constexpr size_t kMaxRoots = 128;
+  static constexpr size_t kMaxWindows = 32;
 
   // Gives nothing once a launch would have too many bounds to pass.
   std::optional<uint32_t> indexOf(uint32_t param, uint32_t offsetBytes);
+  // From here on there are no new roots, so that windows can follow them in the launch's parameter.
+  void close() { isClosed_ = true; }
+  std::optional<uint32_t> indexOf(const abi::WindowInfo& window);
+  [[nodiscard]] const std::vector<abi::WindowInfo>& windows() const { return windows_; }
   abi::RootInfo& operator[](uint32_t index) { return roots_[index]; }
   [[nodiscard]] const std::vector<abi::RootInfo>& all() const { return roots_; }
 
  private:
   std::vector<abi::RootInfo> roots_;
+  std::vector<abi::WindowInfo> windows_;
+  bool isClosed_ = false;
 };
 
 enum RootKind : uint8_t {

@@ -1,15 +1,15 @@
 #include "range_tests.h"
 
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/Support/KnownBits.h>
 
 #include <algorithm>
 
 #include "abi/checks.h"
 #include "device_library.h"
+#include "fault_notes.h"
+#include "settings.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -173,12 +173,43 @@ Value* emitExtent(Builder& builder, const Access& access) {
 Value* emitHappens(Builder& builder, const Access& access) {
   Value* happens = builder.getTrue();
   if (access.condition) {
-    happens = builder.CreateICmp(static_cast<CmpInst::Predicate>(access.condition->predicate),
-                                 access.condition->left, access.condition->right);
+    happens = builder.CreateICmp(access.condition->predicate, access.condition->left,
+                                 access.condition->right);
   }
   if (access.lanes == kWarpLanes) return happens;
   Value* lane = builder.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_laneid, {});
   return builder.CreateAnd(builder.CreateICmpULT(lane, builder.getInt32(access.lanes)), happens);
+}
+
+bool isIndexFromRoot(const Check& check, const AddressForm& form) {
+  return form.base == check.origin.root && form.terms.size() == 1 && isSmall(form) &&
+         form.terms[0].scale > 0 && form.terms[0].index->getType()->isIntegerTy(32);
+}
+
+std::optional<std::pair<Value*, Value*>> windowOf(const Check& check, const abi::WindowInfo& info) {
+  if (!setting("X_NOWINDOW").empty()) return std::nullopt;
+  return check.rootIndex ? check.boundsBuilder->window(info) : std::nullopt;
+}
+
+Value* emitIsInWindow(Builder& builder, const RangeGroup::Operands& operands) {
+  const auto atMost = operands.isSigned ? CmpInst::ICMP_SLE : CmpInst::ICMP_ULE;
+  if (isa<Constant>(operands.low) &&
+      builder.CreateICmp(atMost, operands.low, operands.high) == builder.getTrue()) {
+    return builder.CreateICmpULE(builder.CreateSub(operands.position, operands.low),
+                                 builder.CreateSub(operands.high, operands.low));
+  }
+  return builder.CreateAnd(builder.CreateICmp(atMost, operands.low, operands.position),
+                           builder.CreateICmp(atMost, operands.position, operands.high));
+}
+
+Value* traitsOf(Builder& builder, const Access& access) {
+  return builder.getInt32(
+      abi::AccessTraits(access.kind, Log2(access.alignment), access.flags).bits());
+}
+
+// Zero where the site itself names the variable.
+Value* variableOf(Builder& builder, const Check& check) {
+  return check.variableAddress != nullptr ? builder.getInt64(0) : check.bounds.variable;
 }
 
 }  // namespace
@@ -240,59 +271,78 @@ bool RangeGroup::tryAdd(const Check& check) {
   return true;
 }
 
+// With one index from the root, the test is made in the index's own width.
+bool RangeGroup::findIndexWindow(Operands& operands) const {
+  if (!isIndexFromRoot(*anchor_, form_)) return false;
+  const AddressForm::Term& term = form_.terms[0];
+  const int64_t shift = form_.bump * term.scale;
+  const abi::WindowInfo info{
+      .root = anchor_->rootIndex.value_or(0),
+      .kind = term.isUnsigned ? abi::WindowKind::UnsignedIndex : abi::WindowKind::SignedIndex,
+      .scale = static_cast<uint32_t>(term.scale),
+      .spread = static_cast<uint32_t>(maxBump_ - form_.bump),
+      .beginBytes = begin_ - shift,
+      .endBytes = end_ - shift};
+  const auto* size = dyn_cast<ConstantInt>(anchor_->bounds.size);
+  if (size != nullptr && anchor_->variableAddress != nullptr) {
+    const abi::Window window = abi::windowOf(info, 0, {0, size->getZExtValue()});
+    operands.low = ConstantInt::get(term.index->getType(), Lo_32(window.low));
+    operands.high = ConstantInt::get(term.index->getType(), Lo_32(window.high));
+  } else if (const auto window = windowOf(*anchor_, info)) {
+    std::tie(operands.low, operands.high) = *window;
+  } else {
+    return false;
+  }
+  operands.position = term.index;
+  operands.isSigned = !term.isUnsigned;
+  return true;
+}
+
 RangeGroup::Operands RangeGroup::emitOperands(Builder& builder) const {
   const int64_t position = positionIn(form_);
-  const bool mayWrap =
-      maxBump_ != form_.bump && form_.terms[0].index->getType()->getIntegerBitWidth() < 64;
-  return {.offset = emitOffset(builder, *anchor_, form_, begin_ - position),
-          .index = mayWrap ? form_.terms[0].index : nullptr,
-          .alignmentBits = emitAlignmentBits(builder, *mostAligned_, *anchor_, form_,
-                                             mostAlignedPosition_ - position)};
+  Operands operands{.alignmentBits = emitAlignmentBits(builder, *mostAligned_, *anchor_, form_,
+                                                       mostAlignedPosition_ - position)};
+  if (findIndexWindow(operands)) return operands;
+  if (maxBump_ != form_.bump && form_.terms[0].index->getType()->getIntegerBitWidth() < 64) {
+    operands.index = form_.terms[0].index;
+  }
+  const abi::WindowInfo info{.root = anchor_->rootIndex.value_or(0),
+                             .kind = abi::WindowKind::Address,
+                             .scale = 1,
+                             .spread = 0,
+                             .beginBytes = begin_ - position,
+                             .endBytes = end_ - position};
+  if (const auto window = windowOf(*anchor_, info)) {
+    std::tie(operands.low, operands.high) = *window;
+    operands.position = emitAddress(builder, *anchor_);
+  } else {
+    operands.position = emitOffset(builder, *anchor_, form_, begin_ - position);
+  }
+  return operands;
 }
 
 Value* RangeGroup::emitTest(Builder& builder, const Operands& operands) const {
   Value* holds = emitIsAligned(builder, operands.alignmentBits, mostAligned_->access.alignment);
   if (isUnbounded(*anchor_)) return holds;
-  Value* limit = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, anchor_->bounds.size,
-                                               builder.getInt64(end_ - begin_ - 1));
-  holds = builder.CreateAnd(builder.CreateICmpULT(operands.offset, limit), holds);
+  if (operands.low != nullptr) {
+    holds = builder.CreateAnd(emitIsInWindow(builder, operands), holds);
+  } else {
+    Value* limit = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, anchor_->bounds.size,
+                                                 builder.getInt64(end_ - begin_ - 1));
+    holds = builder.CreateAnd(builder.CreateICmpULT(operands.position, limit), holds);
+  }
   if (operands.index == nullptr) return holds;
-  // Below the signed maximum, both extensions are linear.
-  const APInt highest = APInt::getSignedMaxValue(operands.index->getType()->getIntegerBitWidth()) -
-                        (maxBump_ - form_.bump);
+  const unsigned width = operands.index->getType()->getIntegerBitWidth();
+  const bool isUnsigned = form_.terms[0].isUnsigned;
+  const APInt most = isUnsigned ? APInt::getMaxValue(width) : APInt::getSignedMaxValue(width);
   return builder.CreateAnd(
-      builder.CreateICmp(form_.terms[0].isUnsigned ? CmpInst::ICMP_ULE : CmpInst::ICMP_SLE,
-                         operands.index, builder.getInt(highest)),
+      builder.CreateICmp(isUnsigned ? CmpInst::ICMP_ULE : CmpInst::ICMP_SLE, operands.index,
+                         builder.getInt(most - (maxBump_ - form_.bump))),
       holds);
 }
 
-// With one index into a variable of known size, the test is a comparison in the index's width.
-Value* RangeGroup::emitIndexTest(Builder& builder) const {
-  const auto* size = dyn_cast<ConstantInt>(anchor_->bounds.size);
-  if (size == nullptr || anchor_->variableAddress == nullptr || !isSmall(form_) ||
-      form_.base != anchor_->origin.root || form_.terms.size() != 1 || form_.terms[0].scale <= 0) {
-    return nullptr;
-  }
-  const AddressForm::Term& term = form_.terms[0];
-  const unsigned width = term.index->getType()->getIntegerBitWidth();
-  const int64_t shift = form_.bump * term.scale;
-  const int64_t first = divideCeilSigned(shift - begin_, term.scale);
-  const int64_t last = divideFloorSigned(size->getSExtValue() - (end_ - shift), term.scale);
-  if (width <= kMaxBumpBits || first > last || (term.isUnsigned && first < 0) ||
-      !isIntN(width, first) || !isIntN(width, last + maxBump_ - form_.bump)) {
-    return nullptr;
-  }
-  Type* type = term.index->getType();
-  return builder.CreateICmpULE(builder.CreateSub(term.index, ConstantInt::getSigned(type, first)),
-                               ConstantInt::get(type, last - first));
-}
-
 Value* RangeGroup::emitTest(Builder& builder) const {
-  const Operands operands = emitOperands(builder);
-  Value* inside = emitIndexTest(builder);
-  if (inside == nullptr) return emitTest(builder, operands);
-  return builder.CreateAnd(
-      inside, emitIsAligned(builder, operands.alignmentBits, mostAligned_->access.alignment));
+  return emitTest(builder, emitOperands(builder));
 }
 
 bool addToGroups(SmallVectorImpl<RangeGroup>& groups, const Check& check, size_t most) {
@@ -305,7 +355,7 @@ bool addToGroups(SmallVectorImpl<RangeGroup>& groups, const Check& check, size_t
 Value* emitTest(Builder& builder, const Check& check) {
   const Access& access = check.access;
   Value* holds = nullptr;
-  if (access.constantSize().value_or(~uint64_t{0}) <= abi::AccessTraits::kMaxSizeBytes) {
+  if (access.constantSize().value_or(~uint64_t{0}) <= kMaxSimpleBytes) {
     holds = RangeGroup(check).emitTest(builder);
   } else {
     const AddressForm form = formOf(access);
@@ -323,32 +373,42 @@ Value* emitTest(Builder& builder, const Check& check) {
 
 Value* emitSlowCall(Builder& builder, const Check& check) {
   const Access& access = check.access;
-  const bool isVariable = check.variableAddress != nullptr;
   Value* address =
       countsFromVariable(check)
           ? builder.CreateAdd(check.variableAddress, emitOffset(builder, check, formOf(access), 0))
           : emitAddress(builder, check);
   Value* extent = builder.CreateSelect(emitHappens(builder, access), emitExtent(builder, access),
                                        builder.getInt64(0));
-  const auto traitsOf = [&](uint32_t sizeBytes) {
-    return abi::AccessTraits(access.kind, Log2(access.alignment), access.flags, sizeBytes).bits();
-  };
-  Value* traits = builder.getInt32(traitsOf(0));
-  Value* variable = isVariable ? builder.getInt64(0) : check.bounds.variable;
+  return callLibrary(
+      builder, LibraryFunction::Judge,
+      {check.site, traitsOf(builder, access), variableOf(builder, check), check.context,
+       check.caller, address, extent, check.bounds.base, check.bounds.size});
+}
 
-  const KnownBits known = computeKnownBits(extent, access.instruction->getDataLayout());
-  if (!check.isFinal || known.getMaxValue().ugt(abi::AccessTraits::kMaxSizeBytes)) {
-    return callLibrary(builder, LibraryFunction::Judge,
-                       {check.site, traits, variable, check.context, check.caller, address, extent,
-                        check.bounds.base, check.bounds.size});
+void noteUnless(Builder& builder, Value* holds, const Check& check, Value* sizeBytes) {
+  Value* variable = builder.CreateTrunc(variableOf(builder, check), builder.getInt32Ty());
+  FaultNote note{.holds = holds,
+                 .site = check.site,
+                 .traits = traitsOf(builder, check.access),
+                 .variable = builder.CreateAnd(variable, abi::indexOf(~abi::Handle{0})),
+                 .context = check.context,
+                 .sizeBytes = sizeBytes != nullptr ? sizeBytes : emitExtent(builder, check.access),
+                 .base = check.bounds.base,
+                 .size = check.bounds.size};
+  // Leave what the test has at hand, so that the hot path computes nothing for the note.
+  const AddressForm form = formOf(check.access);
+  const bool isFromVariable = countsFromVariable(check);
+  if (isIndexFromRoot(check, form) && (isFromVariable || isa<Argument>(form.base))) {
+    note.start = isFromVariable ? check.variableAddress : form.base;
+    note.index = form.terms[0].index;
+    note.isUnsigned = form.terms[0].isUnsigned;
+    note.scale = form.terms[0].scale;
+    note.constant = form.constant;
+  } else {
+    note.start = isFromVariable ? check.variableAddress : builder.getInt64(0);
+    note.index = isFromVariable ? emitOffset(builder, check, form, 0) : emitAddress(builder, check);
   }
-  Value* sizeBits = builder.CreateMul(builder.CreateTrunc(extent, builder.getInt32Ty()),
-                                      builder.getInt32(traitsOf(1) - traitsOf(0)));
-  Value* variableIndex = builder.CreateAnd(builder.CreateTrunc(variable, builder.getInt32Ty()),
-                                           abi::indexOf(~abi::Handle{0}));
-  return callLibrary(builder, LibraryFunction::Check,
-                     {check.site, builder.CreateOr(sizeBits, traits), variableIndex, check.context,
-                      address, check.bounds.base, check.bounds.size});
+  emitNote(builder, note);
 }
 
 }  // namespace cudamem::pass

@@ -52,11 +52,15 @@ class RangeGroup {
 
   [[nodiscard]] llvm::ArrayRef<const Check*> members() const { return members_; }
 
-  // What the test is computed from, each of which may change from one iteration to the next.
+  // What the test is computed from. The first three may change from one iteration to the next.
   struct Operands {
-    llvm::Value* offset;         // Of the lowest byte from the base of the bounds.
-    llvm::Value* index;          // Null unless members differ in a narrow index.
-    llvm::Value* alignmentBits;  // Null if the alignment is known.
+    // An index or an address if there is a window; else the lowest byte's offset in the bounds.
+    llvm::Value* position = nullptr;
+    llvm::Value* index = nullptr;          // Set if it must be kept from wrapping.
+    llvm::Value* alignmentBits = nullptr;  // Null if the alignment is known.
+    llvm::Value* low = nullptr;            // The window.
+    llvm::Value* high = nullptr;
+    bool isSigned = false;
   };
   Operands emitOperands(Builder& builder) const;
   llvm::Value* emitTest(Builder& builder, const Operands& operands) const;
@@ -65,7 +69,7 @@ class RangeGroup {
  private:
   [[nodiscard]] std::optional<int64_t> positionOf(const Check& check,
                                                   const AddressForm& form) const;
-  llvm::Value* emitIndexTest(Builder& builder) const;
+  bool findIndexWindow(Operands& operands) const;
 
   llvm::SmallVector<const Check*, 4> members_;
   const Check* anchor_;
@@ -86,5 +90,10 @@ llvm::Value* emitTest(Builder& builder, const Check& check);
 
 // Calls the device library, which records a fault. The result says whether to perform the access.
 llvm::Value* emitSlowCall(Builder& builder, const Check& check);
+
+// For a final check: see fault_notes.h. `sizeBytes` is null unless it differs from the access's
+// own.
+void noteUnless(Builder& builder, llvm::Value* holds, const Check& check,
+                llvm::Value* sizeBytes = nullptr);
 
 }  // namespace cudamem::pass

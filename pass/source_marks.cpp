@@ -206,7 +206,7 @@ void SourceMarks::replaceMarks(Instruction& access, SmallVector<Mark, 1> marks) 
 
 void SourceMarks::refresh(Function& function) {
   for (Instruction& instruction : instructions(function)) {
-    if (!instruction.mayReadOrWriteMemory()) continue;
+    if (!mayAccessMemory(instruction)) continue;
     const DILocation* location = instruction.getDebugLoc();
     const SmallVector<const Mark*, 2> marks = marksOf(instruction);
     if (marks.size() > 1) noteArms(instruction, marks);
@@ -257,7 +257,7 @@ bool SourceMarks::isExempt(const Instruction& instruction) const {
 
 void SourceMarks::settle(Function& function) {
   for (Instruction& instruction : instructions(function)) {
-    if (!instruction.mayReadOrWriteMemory()) continue;
+    if (!mayAccessMemory(instruction)) continue;
     SmallVector<const Mark*, 2> marks = marksOf(instruction);
     AccessFacts facts{.isExempt = isExempt(instruction)};
     if (marks.empty() && !facts.isExempt) continue;

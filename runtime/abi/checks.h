@@ -19,22 +19,20 @@ enum AccessFlag : uint8_t {
 // One constant operand, since every register that a cold call needs is taken from the hot path.
 class AccessTraits {
  public:
-  static constexpr uint32_t kMaxSizeBytes = (1U << 20) - 1;
-
   constexpr explicit AccessTraits(uint32_t bits) : bits_(bits) {}
-  constexpr AccessTraits(AccessKind kind, unsigned alignmentLog2, uint8_t flags, uint32_t sizeBytes)
-      : bits_(static_cast<uint32_t>(kind) | alignmentLog2 << 2 | uint32_t{flags} << 6 |
-              sizeBytes << 12) {}
+  constexpr AccessTraits(AccessKind kind, unsigned alignmentLog2, uint8_t flags)
+      : bits_(static_cast<uint32_t>(kind) | alignmentLog2 << 2 | uint32_t{flags} << 6) {}
 
   [[nodiscard]] constexpr uint32_t bits() const { return bits_; }
   [[nodiscard]] constexpr AccessKind kind() const { return static_cast<AccessKind>(bits_ & 3); }
   [[nodiscard]] constexpr uint32_t alignment() const { return 1U << (bits_ >> 2 & 15); }
   [[nodiscard]] constexpr bool has(AccessFlag flag) const { return (bits_ >> 6 & flag) != 0; }
-  // Zero where the size is passed apart, or the access does not happen.
-  [[nodiscard]] constexpr uint32_t sizeBytes() const { return bits_ >> 12; }
 
  private:
   uint32_t bits_;
 };
+
+// Set in a count of faults if the thread was then stopped.
+inline constexpr uint32_t kThreadStopped = 1U << 31;
 
 }  // namespace cudamem::abi

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "abi/records.h"
+#include "abi/window.h"
 
 namespace cudamem::abi {
 
@@ -23,14 +24,15 @@ inline constexpr char kLeanInfix[] = "__cudamem_lean_";
 // Full checks every access, and may always run.
 inline constexpr char kFullInfix[] = "__cudamem_full_";
 
-// Lean and Full take one more parameter, aligned to 8: this, then Bounds[KernelInfo::rootCount].
+// Lean and Full take one more parameter, aligned to 8: this, Bounds[KernelInfo::rootCount] and
+// Window[KernelInfo::windowCount].
 struct LaunchHeader {
   Context context;
   uint64_t fastDirectory;
 };
 
-// <kernel><kKernelInfoSuffix> holds KernelInfo, ParamInfo[paramCount], RootInfo[rootCount] and the
-// launch proof. A kernel without it was not compiled by us.
+// <kernel><kKernelInfoSuffix> holds KernelInfo, ParamInfo[paramCount], RootInfo[rootCount],
+// WindowInfo[windowCount] and the launch proof. A kernel without it was not compiled by us.
 inline constexpr char kKernelInfoSuffix[] = "__cudamem_info";
 
 enum KernelFlag : uint32_t {
@@ -55,8 +57,10 @@ struct KernelInfo {
   uint32_t proofBytes;         // Zero if nothing is left to prove at launch.
   uint32_t uncheckedAccesses;  // Those that we have no way to check.
   uint32_t maxThreads;         // From __launch_bounds__, or zero.
+  uint32_t windowCount;
+  uint32_t padding;
 };
-static_assert(sizeof(KernelInfo) == 40);
+static_assert(sizeof(KernelInfo) == 48);
 
 struct ParamInfo {
   uint32_t offsetBytes;  // In the packed parameter buffer.

@@ -8,8 +8,10 @@
 #include "abi/checks.h"
 #include "abi/records.h"
 #include "device/hardware.h"
+#include "device/heap_calls.h"
 #include "device/record.h"
 #include "device/table_lookup.h"
+#include "device/uninit.h"
 #include "device/verdict.h"
 
 namespace cudamem::device {
@@ -17,22 +19,53 @@ namespace {
 
 bool isOnChip(uint64_t address) { return isShared(address) || isLocal(address); }
 
-Verdict judgeAddress(const abi::State& state, const Request& request, abi::Bounds root) {
-  if (isOnChip(request.address)) return {};
-  const Verdict verdict = judgeByAddress(state.directory, request);
-  if (verdict.buffer.base != 0) return verdict;
-  return {true, classifyUnknown(state, request.address, root), {0, 0}};
+struct Judgement {
+  Verdict verdict;
+  uint64_t heapBlock = 0;
+};
+
+// What the root says, or the address if the root is in no buffer or is to be ignored.
+Judgement judgeByTable(const abi::State& state, const Request& request, abi::Bounds root,
+                       bool ignoresRoot) {
+#pragma unroll 1
+  for (bool byAddress = ignoresRoot;; byAddress = true) {
+    const uint64_t address = byAddress ? request.address : root.base & abi::kAddressMask;
+    if (byAddress && isOnChip(address)) return {};
+    const Neighbours around = findNeighbours(state.directory, address);
+    if (byAddress) {
+      const Verdict verdict = judgeByAddress(around, request);
+      if (verdict.buffer.base != 0) return {verdict};
+    } else if (const abi::Entry owner = ownerAmong(around, address); owner.base != 0) {
+      if ((owner.flags() & abi::kFiller) != 0) continue;
+      return {judgeAgainst(request, owner)};
+    }
+    const uint64_t block = Heap(state).find(address);
+    const abi::Entry entry = Heap::entryAt(block);
+    if (entry.size() != 0) return {judgeAgainst(request, entry), block};
+    if (byAddress) return {{true, classifyUnknown(state, request.address, root)}};
+  }
 }
 
-// Sets `byAddress` where the root says nothing.
-Verdict judgeByRoot(const abi::State& state, const Request& request, abi::Bounds bounds,
-                    bool& byAddress) {
-  if (bounds.size != 0) return {!fits(request, bounds.base, bounds.size)};
-  if (abi::stateOf(bounds) == abi::RootState::Empty) return {true, abi::Fault::OutOfBounds};
-  if (abi::stateOf(bounds) == abi::RootState::Freed) return {true, abi::Fault::UseAfterFree};
-  const abi::Entry owner = findOwner(state.directory, bounds.base & abi::kAddressMask);
-  byAddress = owner.base == 0 || (owner.flags() & abi::kFiller) != 0;
-  return byAddress ? Verdict{} : judgeAgainst(request, owner);
+Judgement judge(const abi::State& state, const Request& request, Violation violation) {
+  const abi::Bounds bounds = violation.bounds;
+  const bool asksTable = bounds.size == 0 && abi::stateOf(bounds) != abi::RootState::Empty &&
+                         abi::stateOf(bounds) != abi::RootState::Freed;
+  Judgement result{{!fits(request, bounds.base, bounds.size)}};
+  if (bounds.size == 0 && abi::stateOf(bounds) == abi::RootState::Freed) {
+    result.verdict.fault = abi::Fault::UseAfterFree;
+  }
+  // A second round, by address alone, excuses what origin=0 or a suppression lets through.
+#pragma unroll 1
+  for (bool excusing = !asksTable;; excusing = true) {
+    violation.fault = result.verdict.fault;
+    if (excusing && (!result.verdict.isFaulty ||
+                     ((state.flags & abi::kAnyOrigin) == 0 && !isSuppressed(state, violation)))) {
+      return result;
+    }
+    const Judgement found = judgeByTable(state, request, bounds, excusing);
+    if (excusing) return !found.verdict.isFaulty && found.verdict.buffer.base != 0 ? found : result;
+    result = found;
+  }
 }
 
 }  // namespace
@@ -45,81 +78,99 @@ CUDAMEM_HOT uint64_t __cudamem_directory() {
   return state() == nullptr ? 0 : state()->fastDirectory;
 }
 
-CUDAMEM_COLD abi::Bounds __cudamem_lookup_slow(uint64_t root) {
+CUDAMEM_COLD abi::Bounds __cudamem_lookup_slow(uint64_t root, bool mayBeFreed) {
   const abi::State* current = state();
   if (current == nullptr || isOnChip(root)) return abi::kAnyAddress;
-  const abi::Entry owner = findOwner(current->directory, root);
-  const bool judgeEachAccess = owner.size() == 0 || (current->flags & abi::kCheckUninit) != 0 ||
-                               (owner.flags() & (abi::kFreed | abi::kFiller | abi::kReadOnly)) != 0;
-  if (judgeEachAccess) return abi::rootBounds(root, abi::RootState::Unresolved);
+  abi::Entry owner = findOwner(current->directory, root);
+  if (owner.base == 0 && !mayBeFreed) owner = Heap::entryAt(Heap(*current).find(root));
+  constexpr uint8_t kJudgeEachAccess = abi::kFreed | abi::kFiller | abi::kReadOnly | abi::kShadowed;
+  if (owner.size() == 0 || (owner.flags() & kJudgeEachAccess) != 0) {
+    return abi::rootBounds(root, abi::RootState::Unresolved);
+  }
   return {owner.base, owner.size()};
 }
 
-// The bounds of a pointer whose origin the compiler cannot see.
-CUDAMEM_HOT abi::Bounds __cudamem_lookup(uint64_t directory, uint64_t root) {
-  if (root == 0) return abi::rootBounds(0, abi::RootState::Unresolved);
+// The bounds of a pointer whose origin the compiler cannot see. If device code may free it while
+// they are in use, a heap block gets none, so that each access asks again.
+CUDAMEM_HOT abi::Bounds __cudamem_lookup(uint64_t directory, uint64_t root, bool mayBeFreed) {
   if (directory != 0) {
     const abi::Bounds found = findFast(
         directory, root, []<class T>(uint64_t address, T) { return global<const T>(address); });
     if (__builtin_expect(static_cast<long>(found.size != 0), 1) != 0) return found;
   }
-  return __cudamem_lookup_slow(root);
+  if (root == 0) return abi::rootBounds(0, abi::RootState::Unresolved);
+  return __cudamem_lookup_slow(root, mayBeFreed);
 }
 
-// Returns whether to perform an access whose bounds are final, in a kernel. Needs few registers.
-CUDAMEM_COLD bool __cudamem_check(uint32_t site, uint32_t traitBits, uint32_t variable,
-                                  abi::Context context, uint64_t address, uint64_t base,
-                                  uint64_t size) {
-  const abi::AccessTraits traits(traitBits);
-  const Request request{address, traits.sizeBytes(), traits};
-  const bool inside = fits(request, base, size);
-  if (request.sizeBytes == 0 || (inside && isAligned(request))) return true;
-  record(*state(), {.fault = inside ? abi::Fault::Misaligned : abi::Fault::OutOfBounds,
+// Records faults that a kernel has already skipped, against bounds that are final.
+CUDAMEM_COLD void __cudamem_report(uint32_t site, uint32_t traitBits, uint32_t variable,
+                                   uint32_t repeats, abi::Context context, uint64_t address,
+                                   uint64_t sizeBytes, uint64_t base, uint64_t size) {
+  const Request request{address, sizeBytes, abi::AccessTraits(traitBits)};
+  const bool isMisaligned = fits(request, base, size) && !isAligned(request);
+  record(*state(), {.fault = isMisaligned ? abi::Fault::Misaligned : abi::Fault::OutOfBounds,
                     .site = ownHandle(site),
                     .variable = variable == 0 ? 0 : ownHandle(variable),
                     .context = context,
                     .address = address,
-                    .sizeBytes = request.sizeBytes,
-                    .bounds = {base, size}});
-  return false;
+                    .sizeBytes = sizeBytes,
+                    .bounds = {base, size},
+                    .repeats = repeats & ~abi::kThreadStopped,
+                    .wasStopped = (repeats & abi::kThreadStopped) != 0});
 }
 
-// Returns whether to perform any access. The inline tests are only filters in front of this.
+// Returns whether to perform an access. The inline tests are only filters in front of this.
 CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle variable,
                                   abi::Context context, abi::Handle caller, uint64_t address,
                                   uint64_t sizeBytes, uint64_t base, uint64_t size) {
   abi::State* current = state();
   if (current == nullptr || sizeBytes == 0) return true;
   const Request request{address, sizeBytes, abi::AccessTraits(traitBits)};
-  const abi::Bounds bounds{base, size};
   Violation violation{.site = ownHandle(site),
                       .caller = caller,
                       .variable = variable,
                       .context = context,
                       .address = address,
                       .sizeBytes = sizeBytes,
-                      .bounds = bounds};
+                      .bounds = {base, size}};
 
-  bool byAddress = false;
-  Verdict verdict = judgeByRoot(*current, request, bounds, byAddress);
-  violation.fault = verdict.fault;
-  const bool mayBeExcused =
-      verdict.isFaulty && ((current->flags & abi::kAnyOrigin) != 0 ? !isOnChip(base) : false);
-  const bool isExcused = mayBeExcused || (verdict.isFaulty && isSuppressed(*current, violation));
-  if (byAddress || isExcused) {
-    const Verdict reached = judgeAddress(*current, request, bounds);
-    const bool isLiveThere = !reached.isFaulty && reached.buffer.base != 0;
-    if (byAddress || isLiveThere) verdict = reached;
-  }
-
+  auto [verdict, heapBlock] = judge(*current, request, violation);
   const bool isCertain = verdict.isFaulty && verdict.fault != abi::Fault::Suspect;
   if (!isCertain && !isAligned(request)) verdict = {true, abi::Fault::Misaligned, verdict.buffer};
-  if (!verdict.isFaulty) return true;
+  if (!verdict.isFaulty) {
+    if (!trackInitialisation(request, verdict.buffer)) return true;
+    verdict.fault = abi::Fault::UninitializedRead;
+  }
 
   violation.fault = verdict.fault;
   if (verdict.buffer.size() != 0) violation.bounds = {verdict.buffer.base, verdict.buffer.size()};
+  if (size != 0) heapBlock = Heap(*current).find(base);
+  if (heapBlock != 0) violation.heapBlock = heapBlock + offsetof(HeapBlock, allocated);
   record(*current, violation, isSuppressed(*current, violation));
   return changesNothing(verdict.fault);
+}
+
+CUDAMEM_COLD void __cudamem_trap(uint32_t site, abi::Context context, abi::Handle caller) {
+  abi::State* current = state();
+  if (current == nullptr) return;
+  const Violation violation{
+      .fault = abi::Fault::Trap, .site = ownHandle(site), .caller = caller, .context = context};
+  if (!isSuppressed(*current, violation)) recordOnce(*current, violation, false);
+}
+
+// `place` is the innermost line of user code.
+CUDAMEM_COLD void* __cudamem_malloc(size_t sizeBytes, abi::Handle place) {
+  return allocate(state(), sizeBytes, place);
+}
+
+CUDAMEM_COLD void __cudamem_free(void* pointer, abi::Handle place, uint32_t site,
+                                 abi::Context context, abi::Handle caller) {
+  if (state() == nullptr || pointer == nullptr) {
+    free(pointer);
+    return;
+  }
+  release(*state(), reinterpret_cast<uint64_t>(pointer), place,
+          {.site = ownHandle(site), .caller = caller, .context = context});
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 

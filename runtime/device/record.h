@@ -17,6 +17,8 @@ struct Violation {
   uint64_t address = 0;
   uint64_t sizeBytes = 0;
   abi::Bounds bounds{0, 0};
+  uint32_t repeats = 1;
+  bool wasStopped = false;
   uint64_t heapBlock = 0;  // The address of a heap block's two site handles.
 };
 
@@ -112,7 +114,7 @@ inline uint32_t publish(abi::State& state, const Violation& violation, uint32_t 
   record.sizeBytes = violation.sizeBytes;
   record.bounds.base = violation.bounds.base;
   record.bounds.size = violation.bounds.size;
-  record.countFloor = 1;
+  record.countFloor = violation.repeats;
   record.slot = slotIndex;
   record.fault = violation.fault;
   const uint64_t root = violation.bounds.base & abi::kAddressMask;
@@ -177,8 +179,10 @@ inline bool recordOnce(abi::State& state, const Violation& violation, bool isSil
     if (violation.fault == abi::Fault::Suspect) return false;
   }
 
-  const uint64_t count = fetchAdd<uint64_t>(slot.count, 1) + 1;
-  if ((count & (count - 1)) == 0 && position != 0 && position != kBeingWritten &&
+  const uint64_t before = fetchAdd<uint64_t>(slot.count, violation.repeats);
+  const uint64_t count = before + violation.repeats;
+  const bool passedPowerOfTwo = (before ^ count) > before;
+  if (passedPowerOfTwo && position != 0 && position != kBeingWritten &&
       readFresh(state.produced) - position < state.ringRecords) {
     writeThrough(recordAt(state, position - 1).countFloor, count);
   }
@@ -191,8 +195,11 @@ inline void record(abi::State& state, Violation violation, bool isSilent = false
 #pragma unroll 1
   while (true) {
     const bool mustStop = recordOnce(state, violation, isSilent);
-    if (violation.fault == abi::Fault::Stopped) exitThread();
-    if (!mustStop) return;
+    if (violation.fault == abi::Fault::Stopped) {
+      if (violation.wasStopped) return;
+      exitThread();
+    }
+    if (!mustStop && !violation.wasStopped) return;
     violation.fault = abi::Fault::Stopped;
   }
 }

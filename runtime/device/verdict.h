@@ -48,8 +48,7 @@ inline Verdict judgeAgainst(const Request& request, abi::Entry buffer) {
 }
 
 // For a root that is in no buffer. Gives no buffer if the address is in none either.
-inline Verdict judgeByAddress(uint64_t directory, const Request& request) {
-  const Neighbours around = findNeighbours(directory, request.address);
+inline Verdict judgeByAddress(const Neighbours& around, const Request& request) {
   const abi::Entry here = around.entry(-1);
   if (here.base == 0) return {};
   if (request.address >= here.end()) {

@@ -1,0 +1,85 @@
+#include "constant_faults.h"
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include "accesses.h"
+#include "pointer_origin.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+constexpr char kVeil[] = "__cudamem_veil";
+
+struct ConstantFault {
+  Value* base;
+  int64_t offsetBytes;
+};
+
+std::optional<ConstantFault> constantFaultOf(const Access& access) {
+  const DataLayout& layout = access.instruction->getDataLayout();
+  if (access.address()->getType()->getPointerAddressSpace() != kGenericSpace) return std::nullopt;
+  if (!access.isRead()) {
+    const auto* global = dyn_cast<GlobalVariable>(getUnderlyingObject(access.address()));
+    if (global != nullptr && global->getAddressSpace() == kConstantSpace) {
+      return ConstantFault{access.address(), 0};
+    }
+  }
+  APInt offset(layout.getIndexTypeSizeInBits(access.address()->getType()), 0);
+  Value* base = access.address()->stripAndAccumulateConstantOffsets(layout, offset, true);
+  const std::optional<Root> variable = variableAt(*base, layout);
+  const std::optional<uint64_t> sizeBytes = access.constantSize();
+  if (!variable || variable->kind != kVariable || !sizeBytes ||
+      (offset.ult(variable->sizeBytes) &&
+       *sizeBytes <= variable->sizeBytes - offset.getZExtValue())) {
+    return std::nullopt;
+  }
+  return ConstantFault{base, offset.getSExtValue()};
+}
+
+FunctionCallee declareVeil(Module& module) {
+  PointerType* pointer = PointerType::get(module.getContext(), kGenericSpace);
+  FunctionCallee veil = module.getOrInsertFunction(kVeil, pointer, pointer);
+  auto* function = cast<Function>(veil.getCallee());
+  function->setDoesNotAccessMemory();
+  function->setDoesNotThrow();
+  function->setWillReturn();
+  return veil;
+}
+
+}  // namespace
+
+void hideConstantFaults(Function& function) {
+  for (Instruction& instruction : instructions(function)) {
+    if (!isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst, MemIntrinsic>(instruction)) {
+      continue;
+    }
+    for (const Access& access : accessesOf(instruction).list) {
+      const std::optional<ConstantFault> fault = constantFaultOf(access);
+      if (!fault) continue;
+      IRBuilder<> builder(&instruction);
+      Value* base =
+          builder.CreateCall(declareVeil(*function.getParent()),
+                             builder.CreateAddrSpaceCast(fault->base, builder.getPtrTy()));
+      instruction.setOperand(access.addressOperand,
+                             builder.CreatePtrAdd(base, builder.getInt64(fault->offsetBytes)));
+    }
+  }
+}
+
+void revealConstantFaults(Module& module) {
+  Function* veil = module.getFunction(kVeil);
+  if (veil == nullptr) return;
+  for (User* user : make_early_inc_range(veil->users())) {
+    auto* call = cast<CallInst>(user);
+    call->replaceAllUsesWith(call->getArgOperand(0));
+    call->eraseFromParent();
+  }
+  veil->eraseFromParent();
+}
+
+}  // namespace cudamem::pass

@@ -1,0 +1,14 @@
+// Says what we could not check, for -Rpass-missed=cudamem.
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+#include "pointer_origin.h"
+#include "source_marks.h"
+
+namespace cudamem::pass {
+
+void remarkOnGaps(llvm::Function& function, PointerOrigins& origins, const SourceMarks& marks);
+void remarkOnExemptFunction(const llvm::Function& function);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,32 @@
+// Knows what memory each PTX instruction touches.
+#pragma once
+
+#include <llvm/IR/Instructions.h>
+
+#include <optional>
+
+#include "accesses.h"
+#include "ptx_syntax.h"
+
+namespace cudamem::pass {
+
+// The operands of one instruction, in PTX's order.
+class PtxOperands {
+ public:
+  struct Address {
+    unsigned argument;  // Of the call.
+    int64_t offsetBytes = 0;
+    bool isGeneric = false;  // Whatever space the instruction names.
+  };
+
+  virtual ~PtxOperands() = default;
+  [[nodiscard]] virtual size_t size() const = 0;
+  // Each gives nothing for an operand that is not known before the call.
+  [[nodiscard]] virtual llvm::Value* value(size_t index) const = 0;
+  [[nodiscard]] virtual std::optional<Address> address(size_t index) const = 0;
+};
+
+void addPtxInstructionAccesses(llvm::CallBase& call, const PtxStatement& statement,
+                               const PtxOperands& operands, Accesses& result);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,110 @@
+#include "register_budget.h"
+
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include <algorithm>
+#include <array>
+
+#include "device_library.h"
+#include "register_probe.h"
+#include "settings.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+// The most registers with which a multiprocessor holds a given number of warps.
+constexpr std::array kTiers{32U, 40U, 48U, 56U, 64U, 72U, 80U, 96U, 128U, 168U, 255U};
+constexpr unsigned kRegistersForAnyBlock = 64;
+constexpr unsigned kSlackForNotes = 4;
+constexpr unsigned kSlackForCalls = 14;
+
+unsigned tierOf(unsigned registers) {
+  return *std::ranges::lower_bound(kTiers, std::min(registers, kTiers.back()));
+}
+
+// What the program's own launch bounds allow.
+unsigned declaredLimit(const Function& kernel) {
+  const unsigned declared = kernel.getFnAttributeAsParsedInteger("nvvm.maxnreg", kTiers.back());
+  if (launchBoundOf(kernel) == 0) return declared;
+  constexpr unsigned kSchedulers = 4;
+  constexpr unsigned kRegistersPerLane = 512;  // Of one scheduler.
+  constexpr unsigned kMostWarps = 16;
+  const uint64_t warps =
+      divideCeil(launchBoundOf(kernel), kWarpLanes) *
+      std::max<uint64_t>(kernel.getFnAttributeAsParsedInteger("nvvm.minctasm"), 1);
+  const uint64_t perScheduler = std::min<uint64_t>(divideCeil(warps, kSchedulers), kMostWarps);
+  return std::min<unsigned>(declared, alignDown(kRegistersPerLane / perScheduler, 8));
+}
+
+// A cooperative launch must fit the device at once. Its kernel finds the grid through envreg.
+bool mayBeCooperative(const Function& function, SmallPtrSetImpl<const Function*>& seen) {
+  return seen.insert(&function).second && any_of(instructions(function), [&](const Instruction& i) {
+           const auto* call = dyn_cast<CallInst>(&i);
+           if (call == nullptr) return false;
+           if (const auto* text = dyn_cast<InlineAsm>(call->getCalledOperand())) {
+             return text->getAsmString().contains("envreg");
+           }
+           const Function* callee = call->getCalledFunction();
+           return callee != nullptr &&
+                  (callee->getName().contains("sreg.envreg") || mayBeCooperative(*callee, seen));
+         });
+}
+
+void cap(Function& variant, unsigned registers) {
+  variant.addFnAttr("nvvm.maxnreg", std::to_string(std::min(registers, declaredLimit(variant))));
+}
+
+unsigned comfortable(const Function& variant, unsigned plain) {
+  const bool makesCalls = any_of(instructions(variant), [](const Instruction& instruction) {
+    const auto* call = dyn_cast<CallInst>(&instruction);
+    return call != nullptr && !call->isInlineAsm() && !isa<IntrinsicInst>(call) &&
+           !isCallTo(*call, LibraryFunction::Report) && !isCallTo(*call, LibraryFunction::Trap);
+  });
+  if (const StringRef s = setting(makesCalls ? "X_CALLS" : "X_NOTES"); !s.empty())
+    return tierOf(plain + std::stoi(s.str()));
+  return tierOf(plain + (makesCalls ? kSlackForCalls : kSlackForNotes));
+}
+
+}  // namespace
+
+void budgetRegisters(Module& module, ArrayRef<KernelVariants> kernels, Effort effort) {
+  // When files are compiled apart, the linker refuses a kernel whose cap is below a callee's need.
+  if (!isWholeProgram()) return;
+  SmallVector<Function*> plains;
+  for (const KernelVariants& kernel : kernels) {
+    if (kernel.plain() != nullptr) plains.push_back(kernel.plain());
+  }
+  const StringMap<unsigned> needs =
+      effort == Effort::Optimised ? probeRegisters(module, plains) : StringMap<unsigned>();
+
+  for (const KernelVariants& kernel : kernels) {
+    if (kernel.plain() == nullptr) continue;
+    Function& own = kernel.ownName();
+    SmallPtrSet<const Function*, 8> seen;
+    const bool isCooperative = mayBeCooperative(*kernel.plain(), seen);
+    const unsigned plain = needs.lookup(kernel.plain()->getName());
+    if (plain == 0) {
+      if (isCooperative) {
+        cap(own, kTiers.front());
+      } else if (launchBoundOf(own) == 0) {
+        cap(own, kRegistersForAnyBlock);
+      }
+      continue;
+    }
+    const unsigned alwaysFits = isCooperative ? tierOf(plain)
+                                : launchBoundOf(own) != 0
+                                    ? kTiers.back()
+                                    : tierOf(std::max(plain, kRegistersForAnyBlock));
+    cap(own, std::min(comfortable(own, plain), alwaysFits));
+    for (Function* twin : {kernel.lean(), kernel.full()}) {
+      if (twin != nullptr) cap(*twin, comfortable(*twin, plain));
+    }
+  }
+  if (effort == Effort::Optimised) isolateSlowCalls(module);
+}
+
+}  // namespace cudamem::pass
