@@ -5,21 +5,32 @@ add_library(cudamem_core STATIC
   address_space.cpp
   allocation_map.cpp
   allocator.cpp
+  api_errors.cpp
+  bad_free.cpp
   call_stack.cpp
   context.cpp
   contexts.cpp
+  copy_checker.cpp
+  debugger.cpp
+  device_fault.cpp
   device_table.cpp
+  hang_watch.cpp
   host_memory.cpp
   kernel_catalog.cpp
+  launch_failure.cpp
   launch_log.cpp
   launch_plan.cpp
   launcher.cpp
   leaf.cpp
+  live_memory.cpp
+  pool_marks.cpp
   process.cpp
+  provisions.cpp
   quarantine.cpp
   record_finding.cpp
   record_ring.cpp
   sanitizer.cpp
   stream_order.cpp
+  totals.cpp
   waiter.cpp)
 target_link_libraries(cudamem_core PUBLIC cudamem_reports cudamem_proof cudamem_spdlog)

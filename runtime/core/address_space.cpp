@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kRememberedBlocks = 1024;
 // Each costs a driver query before every launch that reads the table.
-constexpr size_t kUnobservedLearnedBlocks = 128;
+constexpr size_t kLearnedBlocks = 128;
+constexpr size_t kRememberedOverReset = size_t{1} << 16;
 constexpr uint64_t kPageBytes = 4 * kKiB;
 
 struct CachedRoot {
@@ -62,7 +63,7 @@ Root AddressSpace::resolve(uint64_t address, const DeviceProperties& device) {
       cached.generation == map_.generation()) {
     return cached.root;
   }
-  if (hasLearned_ && !isObserved_) confirm(address);
+  if (hasLearned_) confirm(address);
   const std::optional<Root> known = resolveKnown(address);
   return known ? *known : resolveUnknown(address, device);
 }
@@ -79,7 +80,7 @@ std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
   const Block* block = map_.find(owner.base != 0 ? owner.base : address);
   if (block == nullptr) return std::nullopt;
   // An end pointer, unless it is the start of an allocation that we have yet to hear of.
-  if (address == block->extent().end && block->source != Source::Intercepted && !isObserved_) {
+  if (address == block->extent().end && block->source != Source::Intercepted && !isComplete()) {
     return std::nullopt;
   }
   if ((owner.flags() & abi::kFreed) != 0) {
@@ -91,7 +92,7 @@ std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
     root.isReadOnly = (owner.flags() & abi::kReadOnly) != 0;
     root.isShadowed = block->isShadowed && !block->hasMarks;
   }
-  if (block->source != Source::Learned || isObserved_) {
+  if (block->source != Source::Learned) {
     cacheSlot(address) = {instance_, map_.generation(), root};
   }
   return root;
@@ -126,7 +127,8 @@ Root AddressSpace::resolveUnknown(uint64_t address, const DeviceProperties& devi
   }
   if (recall(address)) return without(address, abi::RootState::Freed);
   // A pointer with a far bias may lead from nowhere into memory that we have not seen.
-  const bool isNowhere = host == HostMemory::Unmapped && !device.readsPageableMemory && isObserved_;
+  const bool isNowhere =
+      host == HostMemory::Unmapped && !device.readsPageableMemory && isComplete();
   return without(address, isNowhere ? abi::RootState::NotDevice : abi::RootState::Unresolved);
 }
 
@@ -135,7 +137,7 @@ HostMemory AddressSpace::classify(uint64_t address) {
   constinit static thread_local uint64_t readablePage = 0;
   if (address / kPageBytes == readablePage) return HostMemory::Readable;
   const HostMemory host = classifyAddress(address);
-  if (host == HostMemory::Readable && isObserved_) readablePage = address / kPageBytes;
+  if (host == HostMemory::Readable && isComplete()) readablePage = address / kPageBytes;
   return host;
 }
 
@@ -153,7 +155,7 @@ std::optional<Block> AddressSpace::lookUp(uint64_t address) {
     const Block* block = map.find(address);
     return block != nullptr ? std::optional(*block) : std::nullopt;
   };
-  if (!isObserved_) confirm(address);
+  if (hasLearned_ || !isObserved()) confirm(address);
   if (std::optional<Block> block = with(find)) return block;
   return learn(address) ? with(find) : std::nullopt;
 }
@@ -182,9 +184,8 @@ void AddressSpace::insertLearned(const PointerInfo& info) {
                .kind = info.kind,
                .source = Source::Learned});
   hasLearned_ = true;
-  if (isObserved_) return;
   learned_.push_back(info.base);
-  if (learned_.size() <= kUnobservedLearnedBlocks) return;
+  if (learned_.size() <= kLearnedBlocks) return;
   const Block* oldest = map_.edit(learned_.front());
   if (oldest != nullptr && oldest->source == Source::Learned && !oldest->hasMarks) {
     map_.erase(learned_.front());
@@ -198,6 +199,8 @@ bool AddressSpace::confirm(uint64_t address) {
     const std::lock_guard lock(mutex_);
     const Block* block = map_.find(address);
     if (block == nullptr || block->isFreed) return true;
+    // Even an observer misses the end of some memory, such as a graphics buffer's.
+    if (block->source != Source::Learned && isObserved()) return true;
     ours = {block->base, block->sizeBytes, block->bufferId, block->kind};
   }
   if (ours.kind == MemoryKind::Graph || (ours.bufferId == 0 && !isRun(ours.kind))) return true;
@@ -217,7 +220,7 @@ bool AddressSpace::confirm(uint64_t address) {
 }
 
 void AddressSpace::confirmLearned() {
-  if (!hasLearned_ || isObserved_) return;
+  if (!hasLearned_) return;
   const std::vector<uint64_t> bases = with([&](AllocationMap& map) {
     std::erase_if(learned_, [&](uint64_t base) { return map.edit(base) == nullptr; });
     return std::vector(learned_.begin(), learned_.end());
@@ -261,7 +264,17 @@ std::optional<Block> AddressSpace::describe(uint64_t address, uint64_t launch) {
 
 void AddressSpace::forgetContext(ContextId context) {
   const std::lock_guard lock(mutex_);
-  map_.eraseIf([&](const Block& block) { return block.context == context; });
+  if (wentWithContext_.size() > kRememberedOverReset) wentWithContext_.clear();
+  map_.eraseIf([&](const Block& block) {
+    if (block.context == context && !block.isFreed) wentWithContext_.insert(block.base);
+    return block.context == context;
+  });
+  std::erase_if(history_, [&](const Block& block) { return block.context == context; });
+}
+
+bool AddressSpace::wentWithContext(uint64_t base) {
+  const std::lock_guard lock(mutex_);
+  return wentWithContext_.contains(base);
 }
 
 }  // namespace cudamem::core

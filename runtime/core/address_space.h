@@ -6,6 +6,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <unordered_set>
 #include <vector>
 
 #include "core/allocation_map.h"
@@ -27,6 +28,13 @@ struct Root {
   }
 };
 
+// Whether we are told of every allocation and free, by whatever code.
+enum class Observation : uint8_t {
+  None,  // A block may have been freed unseen, so it is confirmed with the driver before use.
+  FromNowOn,
+  FromTheStart,
+};
+
 // Thread-safe, and never calls the backend with its lock held.
 class AddressSpace {
  public:
@@ -42,10 +50,9 @@ class AddressSpace {
   AllocationMap& map() { return map_; }
   std::mutex& mutex() { return mutex_; }
 
-  // Whether we are told of every allocation and free, by whatever code. If not, a block may have
-  // been freed unseen, and is confirmed with the driver before anything is judged against it.
-  void setObserved(bool isObserved) { isObserved_ = isObserved; }
-  [[nodiscard]] bool isObserved() const { return isObserved_; }
+  void setObservation(Observation observation) { observation_ = observation; }
+  [[nodiscard]] bool isObserved() const { return observation_ != Observation::None; }
+  [[nodiscard]] bool isComplete() const { return observation_ == Observation::FromTheStart; }
 
   // Asks the driver about an address that the map lacks. A repeat takes no lock.
   Root resolve(uint64_t address, const DeviceProperties& device);
@@ -68,6 +75,7 @@ class AddressSpace {
   // The innermost block or mark at the address, as of a launch, whether or not it has since gone.
   std::optional<Block> describe(uint64_t address, uint64_t launch);
   void forgetContext(ContextId context);
+  bool wentWithContext(uint64_t base);
 
  private:
   std::optional<Root> resolveKnown(uint64_t address);
@@ -77,7 +85,7 @@ class AddressSpace {
 
   Backend& backend_;
   const uint64_t instance_;
-  std::atomic<bool> isObserved_ = false;
+  std::atomic<Observation> observation_ = Observation::None;
   std::atomic<bool> hasLearned_ = false;
 
   std::mutex mutex_;
@@ -85,6 +93,7 @@ class AddressSpace {
   std::deque<Block> history_;     // Oldest first.
   std::deque<uint64_t> learned_;  // Their bases, oldest first. Some may be gone.
   std::vector<abi::Entry> entries_;
+  std::unordered_set<uint64_t> wentWithContext_;
 };
 
 }  // namespace cudamem::core

@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "core/align.h"
+#include "core/bad_free.h"
+#include "core/diagnostics.h"
 
 namespace cudamem::core {
 namespace {
@@ -22,6 +24,11 @@ uint64_t gapCostBytes(uint64_t sizeBytes, MemoryKind kind) {
   return footprintBytes(sizeBytes + abi::kGapBytes, kind) - footprintBytes(sizeBytes, kind);
 }
 
+// The host writes the other kinds without telling us.
+bool canHaveShadow(MemoryKind kind) {
+  return kind == MemoryKind::Device || kind == MemoryKind::StreamOrdered;
+}
+
 bool canFree(Deallocator family, MemoryKind kind) {
   if (family == Deallocator::Host) return kind == MemoryKind::Pinned;
   return kind == MemoryKind::Device || kind == MemoryKind::Managed ||
@@ -35,6 +42,8 @@ Allocator::Allocator(Process& process, Contexts& contexts, Waiter& waiter)
 
 uint64_t Allocator::chooseExtraBytes(const AllocationRequest& request, Context* context) const {
   if (request.sizeBytes == 0 || request.sizeBytes > kImpossibleBytes) return 0;
+  if (process_.options.uninit && canHaveShadow(request.kind))
+    return abi::shadowOffset(request.sizeBytes);
   const bool isAffordable =
       context == nullptr ||
       context->gapCostBytes() + gapCostBytes(request.sizeBytes, request.kind) <=
@@ -44,6 +53,7 @@ uint64_t Allocator::chooseExtraBytes(const AllocationRequest& request, Context* 
 
 Status Allocator::allocate(const HostCall& call, const AllocationRequest& request,
                            Allocate allocate) {
+  callNotes().askedBytes = request.sizeBytes;
   // Opening the context first lets us take our own memory before the program takes the rest.
   Context* context = contexts_.current();
   if (request.stream != 0 && context != nullptr) {
@@ -66,6 +76,9 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
   if (grant.status == kOutOfMemory && extraBytes != 0) {
     lastError.undoFailure();
     grant = allocate(0);
+    if (grant.status == kSuccess && extraBytes > abi::kGapBytes) {
+      warn("there is no room for an allocation's shadow, so uninit=1 does not cover it");
+    }
   }
   if (grant.status != kSuccess || grant.base == 0 || grant.sizeBytes == 0) return grant.status;
 
@@ -76,9 +89,25 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
   if (block.hasGap && context != nullptr) {
     context->gapCostBytes() += gapCostBytes(block.sizeBytes, block.kind);
   }
+  block.isShadowed = process_.options.uninit && canHaveShadow(block.kind) && context != nullptr &&
+                     grant.extraBytes >= abi::shadowOffset(block.sizeBytes);
+  if (block.isShadowed) poison(block, *context, request.stream);
   process_.memory.with([&](AllocationMap& map) { map.insert(std::move(block)); });
   publish();
   return kSuccess;
+}
+
+void Allocator::poison(const Block& block, Context& context, StreamHandle stream) {
+  Device& device = context.device();
+  const uint64_t shadow = block.base + abi::shadowOffset(block.sizeBytes);
+  if (stream != 0) {
+    device.fillInStream({block.base, block.sizeBytes}, abi::kPoisonByte, stream);
+    device.fillInStream({shadow, block.sizeBytes}, 0, stream);
+  } else {
+    device.fill(block.base, abi::kPoisonByte, block.sizeBytes);
+    device.fill(shadow, 0, block.sizeBytes);
+    device.finishCopies();
+  }
 }
 
 Block Allocator::describe(const HostCall& call, MemoryKind kind, abi::AddressRange range) {
@@ -88,7 +117,7 @@ Block Allocator::describe(const HostCall& call, MemoryKind kind, abi::AddressRan
               .context = kind == MemoryKind::Mapping ? 0 : process_.backend.currentContext(),
               .launchesThen = process_.launches.count(),
               .api = call.name,
-              .allocated = process_.stacks.capture(call.site),
+              .allocated = call.site != nullptr ? process_.stacks.capture(call.site) : 0,
               .kind = kind,
               .source = call.site != nullptr ? Source::Intercepted : Source::Observed};
   if (!process_.memory.isObserved()) {
@@ -107,10 +136,7 @@ void Allocator::add(const HostCall& call, MemoryKind kind, abi::AddressRange ran
                     uint64_t graph) {
   if (range.begin == 0 || range.begin >= range.end) return;
   Block block = describe(call, kind, range);
-  if (kind == MemoryKind::Registered) {
-    const std::lock_guard lock(mutex_);
-    registrations_[range.begin] = range.end;
-  }
+
   process_.memory.with([&](AllocationMap& map) {
     if (kind == MemoryKind::Graph) {
       // One graph's nodes may share addresses, and we cannot tell when each has its turn.
@@ -123,6 +149,17 @@ void Allocator::add(const HostCall& call, MemoryKind kind, abi::AddressRange ran
     }
   });
   if (call.site != nullptr) publish();
+}
+
+void Allocator::addRegistration(const HostCall& call, uint64_t base, uint64_t sizeBytes) {
+  // A device that reads pageable memory may rightly go past what was registered.
+  const Context* context = contexts_.current();
+  if (context == nullptr || context->properties().readsPageableMemory) return;
+  {
+    const std::lock_guard lock(mutex_);
+    registrations_[base] = base + sizeBytes;
+  }
+  add(call, MemoryKind::Registered, {base, base + sizeBytes});
 }
 
 void Allocator::remove(const HostCall& call, uint64_t base) {
@@ -157,16 +194,17 @@ Status Allocator::free(const HostCall& call, Deallocator family, uint64_t addres
                        StreamHandle stream, Free free) {
   if (address == 0) return free(address);
   const std::optional<Block> block = process_.memory.lookUp(address);
-  if (!block || block->kind == MemoryKind::Graph) return free(address);
-  if (block->isFreed) return free(kBadAddress);
-  if (block->base != address || !canFree(family, block->kind)) {
-    const Status status = free(address);
-    if (status == kSuccess) remove(call, address);
-    return status;
+  if (block && block->kind == MemoryKind::Graph) return free(address);
+  if (!block || block->isFreed || block->base != address || !canFree(family, block->kind)) {
+    return freeUnusual(call, address, block, free);
   }
 
   const std::shared_ptr<Context> owner = contexts_.find(block->context);
   const bool isInStream = family == Deallocator::StreamOrdered;
+  if (Context* context = isInStream && process_.openCaptures == 0 ? contexts_.current() : nullptr) {
+    reportRacingLaunches(process_, *context, call, *block,
+                         process_.describeStream(context->id(), stream));
+  }
   const bool canHold = owner != nullptr && !owner->isDead() && !block->isExported &&
                        block->source == Source::Intercepted && process_.openCaptures == 0 &&
                        !process_.isExiting &&
@@ -177,6 +215,15 @@ Status Allocator::free(const HostCall& call, Deallocator family, uint64_t addres
     return freeForGood(*block, call, free);
   }
   return hold(*owner, *block, call, stream) ? kSuccess : freeForGood(*block, call, free);
+}
+
+// CUDA has the last word on these.
+Status Allocator::freeUnusual(const HostCall& call, uint64_t address,
+                              const std::optional<Block>& block, Free free) {
+  const Status status = free(block && block->isFreed ? kBadAddress : address);
+  if (status == kSuccess && block && !block->isFreed) remove(call, address);
+  if (status == kInvalidValue) reportBadFree(process_, call, address, block);
+  return status;
 }
 
 bool Allocator::hold(Context& owner, const Block& block, const HostCall& call,

@@ -54,6 +54,7 @@ class Allocator {
 
   // Records memory that has no gap and is never held back. `graph` is for MemoryKind::Graph.
   void add(const HostCall& call, MemoryKind kind, abi::AddressRange range, uint64_t graph = 0);
+  void addRegistration(const HostCall& call, uint64_t base, uint64_t sizeBytes);
   // The reverse, for an allocation or registration that begins there, and for part of a mapping.
   void remove(const HostCall& call, uint64_t base);
   void unmap(abi::AddressRange range);
@@ -64,6 +65,9 @@ class Allocator {
   [[nodiscard]] uint64_t chooseExtraBytes(const AllocationRequest& request, Context* context) const;
   Block describe(const HostCall& call, MemoryKind kind, abi::AddressRange range);
   void publish();
+  void poison(const Block& block, Context& context, StreamHandle stream);
+  Status freeUnusual(const HostCall& call, uint64_t address, const std::optional<Block>& block,
+                     Free free);
   bool hold(Context& owner, const Block& block, const HostCall& call, StreamHandle stream);
   void release(Context& owner, const Quarantine::Held& held, StreamHandle stream);
   Status freeForGood(const Block& block, const HostCall& call, Free free);

@@ -14,6 +14,8 @@
 
 #include "abi/entry_points.h"
 #include "abi/records.h"
+#include "core/finding.h"
+#include "core/options.h"
 
 namespace cudamem::core {
 
@@ -202,6 +204,12 @@ class Backend {
   // the program is linked to. Asked once for each name. Interceptors wrap the answer.
   virtual void* resolve(const char* api) = 0;
 
+  // For an `api` that resolves to null: whether the program's own `function` may be called. If not,
+  // the program stops with a message.
+  [[nodiscard]] virtual bool canForward(const char* /*api*/, const void* /*function*/) const {
+    return true;
+  }
+
   // Told of every checked translation unit, those loaded before the backend included.
   virtual void addModule(const abi::HostModule& /*module*/) {}
   virtual void removeModule(const abi::HostModule& /*module*/) {}
@@ -233,9 +241,17 @@ class Backend {
   virtual std::string describeError(Status status, Api api, const abi::HostModule* caller) = 0;
 };
 
-// lib/libcudamem_cpu.so exports `extern "C" Backend* cudamem_create_backend()`. The result is never
-// destroyed.
+// What a backend in a library of its own gets from the runtime. Any thread may call the functions.
+struct BackendHost {
+  const Options* options;
+  void (*report)(const Finding& finding);
+  // Reports the findings made so far, says that `what` cannot run at `stack`, and ends the process
+  // with kUnsupportedStatus.
+  void (*refuse)(const std::string& what, const Stack& stack);
+};
+
+// lib/libcudamem_cpu.so exports a BackendFactory under this name. Its result is never destroyed.
 inline constexpr char kBackendFactorySymbol[] = "cudamem_create_backend";
-using BackendFactory = Backend* (*)();
+using BackendFactory = Backend* (*)(const BackendHost& host);
 
 }  // namespace cudamem::core

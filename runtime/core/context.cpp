@@ -3,6 +3,7 @@
 #include <span>
 
 #include "core/align.h"
+#include "core/debugger.h"
 #include "core/diagnostics.h"
 #include "core/host_memory.h"
 
@@ -23,7 +24,8 @@ Context::Context(Process& process, ContextId id, std::unique_ptr<Device> device)
       device_(std::move(device)),
       properties_(device_->properties()),
       stateAddress_(createState()),
-      kernels_(process, *device_, id, stateAddress_, [](const Kernel&, uint32_t) {}),
+      kernels_(process, *device_, id, stateAddress_),
+      provisions_(process, *device_, stateAddress_),
       quarantine_(process.options.quarantine_mb * kMiB),
       streamQuarantine_(process.options.quarantine_mb * kMiB / kStreamQuarantineDivisor) {
   if (stateAddress_ == 0) return;
@@ -48,9 +50,11 @@ uint64_t Context::createState() {
   state_.ringRecords = RecordRing::kRecords;
   state_.ringControl = ringMemory_.device + RecordRing::kRecords * sizeof(abi::Record);
   if (!options.origin) state_.flags |= abi::kAnyOrigin;
+  if (options.uninit) state_.flags |= abi::kCheckUninit;
+  if (options.halt && isUnderCudaGdb()) state_.flags |= abi::kBreakOnFault;
   if (process_.backend.hasNoOtherMemory()) state_.flags |= abi::kUnknownIsInvalid;
   // Memory that other code registered unseen may lie there, so this needs a complete table.
-  if (!properties_.readsPageableMemory && process_.memory.isObserved()) {
+  if (!properties_.readsPageableMemory && process_.memory.isComplete()) {
     state_.hostOnly[0] = programHeap();
     state_.hostOnly[1] = mainStack();
   }

@@ -11,6 +11,7 @@
 #include "core/device_table.h"
 #include "core/kernel_catalog.h"
 #include "core/process.h"
+#include "core/provisions.h"
 #include "core/quarantine.h"
 #include "core/record_ring.h"
 
@@ -27,6 +28,7 @@ class Context {
   [[nodiscard]] const DeviceProperties& properties() const { return properties_; }
   [[nodiscard]] uint64_t fastDirectory() const { return state_.fastDirectory; }
   KernelCatalog& kernels() { return kernels_; }
+  Provisions& provisions() { return provisions_; }
   // Null without a State.
   RecordRing* ring() { return ring_ ? &*ring_ : nullptr; }
 
@@ -69,6 +71,7 @@ class Context {
   MappedMemory ringMemory_;
   const uint64_t stateAddress_;
   KernelCatalog kernels_;
+  Provisions provisions_;
   std::optional<RecordRing> ring_;
   Quarantine quarantine_;
   Quarantine streamQuarantine_;

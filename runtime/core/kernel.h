@@ -41,7 +41,11 @@ struct Kernel {
   KernelFacts* facts = nullptr;
   std::array<Code, 4> variants;
   std::vector<abi::ParamInfo> params;
-  const char* whyUnchecked = nullptr;               // Null for a kernel that is checked.
+  std::vector<abi::WindowInfo> windows;
+  const char* whyUnchecked = nullptr;  // Null for a kernel that is checked.
+  bool isExcluded = false;             // By `kernels` or `skip_kernels`.
+  uint32_t moduleFlags = 0;
+  std::atomic<bool> isProvidedFor = false;
   std::atomic<uint32_t> maxDynamicSharedBytes = 0;  // As of the last shareSettings.
 
   std::mutex proofMutex;

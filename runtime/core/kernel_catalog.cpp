@@ -19,6 +19,13 @@ struct CachedKernel {
 };
 constinit thread_local std::array<CachedKernel, 64> cachedKernels{};
 
+bool isExcluded(const Options& options, const std::string& mangled) {
+  if (options.kernels.empty() && options.skip_kernels.empty()) return false;
+  const std::string name = demangle(mangled);
+  return (!options.kernels.empty() && !options.kernels.matches(name)) ||
+         (!options.skip_kernels.empty() && options.skip_kernels.matches(name));
+}
+
 // Takes arrays off the front of what was read from an image.
 class Unpacker {
  public:
@@ -59,13 +66,12 @@ void Kernel::shareSettings(Device& device) {
   maxDynamicSharedBytes = device.attributes(own).maxDynamicSharedBytes;
 }
 
-KernelCatalog::KernelCatalog(Process& process, Device& device, ContextId context, uint64_t state,
-                             Listener listener)
+KernelCatalog::KernelCatalog(Process& process, Device& device, ContextId context, uint64_t state)
     : process_(process),
       device_(device),
       context_(context),
       state_(state),
-      listener_(std::move(listener)),
+
       epoch_(uniqueId()) {}
 
 Kernel* KernelCatalog::find(const void* handle) {
@@ -87,6 +93,7 @@ Kernel& KernelCatalog::add(const void* handle, const FoundKernel& found) {
   {
     const std::lock_guard lock(mutex_);
     kernel = &kernels_.emplace_back();
+    imageHandles_.insert({found.image.module, found.image.library});
   }
   load(*kernel, found);
   const std::lock_guard lock(mutex_);
@@ -115,6 +122,12 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
       internalError("a root of " + found.name + " lies outside its parameters");
     }
   }
+  kernel.windows = unpacker.take<abi::WindowInfo>(info.windowCount);
+  for (const abi::WindowInfo& window : kernel.windows) {
+    if (window.root >= info.rootCount || window.scale == 0) {
+      internalError("a window of " + found.name + " is malformed");
+    }
+  }
   kernel.facts = &process_.launches.addKernel(found.name, info, roots);
   if (info.proofBytes != 0) {
     std::vector<uint32_t> sizes;
@@ -125,11 +138,13 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
 
   loadVariants(kernel, found);
   if (kernel.has(abi::kExempt)) kernel.whyUnchecked = "it has disable_sanitizer_instrumentation";
+  kernel.isExcluded = isExcluded(process_.options, found.name);
+  if (kernel.isExcluded) kernel.whyUnchecked = "it is excluded by the options";
   if (state_ == 0) {
     kernel.whyUnchecked = "the device had no memory left for the sanitizer";
     return;
   }
-  listener_(kernel, loadModule(found.image, info.moduleId));
+  kernel.moduleFlags = loadModule(found.image, info.moduleId);
 }
 
 void KernelCatalog::loadVariants(Kernel& kernel, const FoundKernel& found) {
@@ -217,6 +232,11 @@ std::vector<std::byte> KernelCatalog::readGlobal(const Image& image, const std::
   return bytes;
 }
 
+bool KernelCatalog::knowsImage(const void* handle) {
+  const std::lock_guard lock(mutex_);
+  return handle != nullptr && imageHandles_.contains(handle);
+}
+
 void KernelCatalog::forgetImages() {
   process_.memory.with([&](AllocationMap& map) {
     map.eraseIf([&](const Block& block) {
@@ -226,6 +246,7 @@ void KernelCatalog::forgetImages() {
   const std::lock_guard lock(mutex_);
   byHandle_.clear();
   images_.clear();
+  imageHandles_.clear();
   moduleFlags_.clear();
   epoch_ = uniqueId();
 }

@@ -4,9 +4,10 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
-#include <functional>
+
 #include <map>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -18,12 +19,8 @@ namespace cudamem::core {
 // Thread-safe. Kernels live as long as the catalog.
 class KernelCatalog {
  public:
-  // Told of each checked kernel before its first launch, with the flags of its module.
-  using Listener = std::function<void(const Kernel& kernel, uint32_t moduleFlags)>;
-
   // `state` is the address of the context's State, or zero if it has none.
-  KernelCatalog(Process& process, Device& device, ContextId context, uint64_t state,
-                Listener listener);
+  KernelCatalog(Process& process, Device& device, ContextId context, uint64_t state);
 
   // Null until `add` has been called for the handle. A repeat takes no lock.
   Kernel* find(const void* handle);
@@ -33,6 +30,8 @@ class KernelCatalog {
   void loadModule(uint64_t moduleId);
   // For when an image is unloaded, and its handles may be used again.
   void forgetImages();
+  // Whether we have used this module or library.
+  bool knowsImage(const void* handle);
 
  private:
   void load(Kernel& kernel, const FoundKernel& found);
@@ -45,13 +44,14 @@ class KernelCatalog {
   Device& device_;
   const ContextId context_;
   const uint64_t state_;
-  const Listener listener_;
+
   std::atomic<uint64_t> epoch_;  // Unique among all catalogs.
 
   std::mutex mutex_;
   std::deque<Kernel> kernels_;
   std::unordered_map<const void*, Kernel*> byHandle_;
-  std::vector<Image> images_;
+  std::vector<Image> images_;                                         // The checked ones.
+  std::set<const void*> imageHandles_;                                // Of all.
   std::map<std::pair<const void*, uint64_t>, uint32_t> moduleFlags_;  // By image and module id.
 };
 

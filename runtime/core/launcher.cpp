@@ -8,43 +8,45 @@
 #include <optional>
 #include <vector>
 
+#include "core/launch_failure.h"
+
 namespace cudamem::core {
-namespace {
-
-uint64_t product(const Dim3& size) {
-  uint64_t result = uint64_t{size[0]} * size[1];
-  return __builtin_mul_overflow(result, size[2], &result) ? ~uint64_t{0} : result;
-}
-
-}  // namespace
-
 // One launch of one kernel. Unless the kernel has very many parameters, it allocates nothing.
 class Launcher::Attempt {
  public:
   Attempt(Launcher& launcher, const HostCall& call, const LaunchRequest& request, Found found)
       : process_(launcher.process_),
+        hangs_(launcher.hangs_),
         call_(call),
         request_(request),
         context_(*found.context),
         kernel_(*found.kernel),
-        threads_(product(request.shape.block)),
+        threads_(productOf(request.shape.block)),
         launch_{.kernel = kernel_.facts,
                 .stack = process_.stacks.capture(call.site),
-                .shape = request.shape} {}
+                .shape = request.shape} {
+    context_.provisions().provideFor(kernel_);
+  }
 
-  Status run(Issue issue) {
+  // Code that is not ours launches a kernel as it is.
+  enum class Choice : uint8_t { AnyVariant, OwnNameOnly };
+
+  Status run(Issue issue, Choice choice = Choice::AnyVariant) {
     launch_.stream = process_.describeStream(context_.id(), request_.stream);
     if (request_.shape.dynamicSharedBytes > kernel_.maxDynamicSharedBytes) {
       kernel_.shareSettings(context_.device());  // Code that we did not compile may have raised it.
     }
     const bool isCaptured = launch_.stream.captureId != 0;
-    LaunchPlan plan = choosePlan(isCaptured);
+    if (!isCaptured) context_.provisions().applyStackLimit();
+    // A graph keeps its parameters, and bounds among them would go stale.
+    LaunchPlan plan = choosePlan(isCaptured ? Choice::OwnNameOnly : choice);
     launch_.isChecked = plan.whyUnchecked == nullptr;
     if (!isCaptured) process_.launches.add(launch_);
     if (plan.variant == Variant::Own && launch_.isChecked) process_.launches.addUnnumbered(launch_);
 
     std::optional<Context::TableRead> tableRead;
     if (plan.readsTable && !isCaptured) tableRead.emplace(context_, launch_.stream);
+    const HangWatch::Scope watched(hangs_, context_, launch_);
     const Status status = issueWithFallback(plan, issue);
     if (status != kSuccess) return status;
 
@@ -67,21 +69,22 @@ class Launcher::Attempt {
   [[nodiscard]] const Launch& launch() const { return launch_; }
 
  private:
-  LaunchPlan choosePlan(bool isCaptured) {
+  LaunchPlan choosePlan(Choice choice) {
     const Variant untouched = kernel_.untouched();
     if (kernel_.whyUnchecked != nullptr) return {untouched, false, kernel_.whyUnchecked};
     // What the kernel could not do without us must fail in the same way.
-    if (threads_ == 0 || product(request_.shape.grid) == 0 || !fits(untouched) || !gatherParams()) {
+    if (threads_ == 0 || productOf(request_.shape.grid) == 0 || !fits(untouched) ||
+        !gatherParams()) {
       return {untouched, untouched == Variant::Own, "the launch is beyond the kernel's limits"};
     }
     resolveRoots();
-    // A graph keeps its parameters, and bounds among them would go stale.
+    const bool isFree = choice == Choice::AnyVariant;
     const auto fitsNow = [&](Variant variant) {
-      return (!isCaptured || variant == Variant::Own) && fits(variant);
+      return (isFree || variant == Variant::Own) && fits(variant);
     };
     const auto plan = [&] {
-      const bool isProved = !isCaptured && proofHolds(kernel_, request_.shape, params_.data(),
-                                                      roots_, process_.memory);
+      const bool isProved =
+          isFree && proofHolds(kernel_, request_.shape, params_.data(), roots_, process_.memory);
       return planLaunch(kernel_, roots_, isProved, shortcuts(), fitsNow);
     };
     const LaunchPlan first = plan();
@@ -91,7 +94,9 @@ class Launcher::Attempt {
   }
 
   [[nodiscard]] Shortcuts shortcuts() const {
-    return process_.options.origin ? Shortcuts::All : Shortcuts::ProofOnly;
+    if (process_.options.uninit) return Shortcuts::None;
+    const bool needsSlowPath = !process_.options.origin || context_.provisions().hasSuppressions();
+    return needsSlowPath ? Shortcuts::ProofOnly : Shortcuts::All;
   }
 
   [[nodiscard]] bool fits(Variant variant) const {
@@ -100,7 +105,7 @@ class Launcher::Attempt {
     if (!request_.isCooperative) return true;
     const uint64_t blocks = context_.device().occupancy(
         code.function, static_cast<uint32_t>(threads_), request_.shape.dynamicSharedBytes);
-    return product(request_.shape.grid) <= blocks * context_.properties().multiprocessors;
+    return productOf(request_.shape.grid) <= blocks * context_.properties().multiprocessors;
   }
 
   // False if the program passed fewer than the kernel takes.
@@ -149,13 +154,17 @@ class Launcher::Attempt {
 
     static_assert(sizeof(abi::LaunchHeader) == sizeof(abi::Bounds));
     std::pmr::vector<abi::Bounds> extra(&arena_);
-    extra.reserve(roots_.size() + 1);
+    extra.reserve(1 + roots_.size() + kernel_.windows.size());
     const abi::LaunchHeader header{
         abi::makeContext(kernel_.facts->info.kernelId, static_cast<uint32_t>(launch_.number)),
         context_.fastDirectory()};
     extra.push_back(std::bit_cast<abi::Bounds>(header));
     for (size_t i = 0; i < roots_.size(); ++i) {
       extra.push_back(boundsForDevice(roots_[i], kernel_.facts->roots[i]));
+    }
+    for (const abi::WindowInfo& info : kernel_.windows) {
+      extra.push_back(std::bit_cast<abi::Bounds>(
+          abi::windowOf(info, roots_[info.root].address, extra[1 + info.root])));
     }
     params_.push_back(extra.data());
     return issue(handle, params_.data());
@@ -185,6 +194,7 @@ class Launcher::Attempt {
   }
 
   Process& process_;
+  HangWatch& hangs_;
   const HostCall& call_;
   const LaunchRequest& request_;
   Context& context_;
@@ -199,8 +209,8 @@ class Launcher::Attempt {
   std::pmr::vector<Root> roots_{&arena_};
 };
 
-Launcher::Launcher(Process& process, Contexts& contexts, Waiter& waiter)
-    : process_(process), contexts_(contexts), waiter_(waiter) {}
+Launcher::Launcher(Process& process, Contexts& contexts, Waiter& waiter, HangWatch& hangs)
+    : process_(process), contexts_(contexts), waiter_(waiter), hangs_(hangs) {}
 
 Launcher::Found Launcher::findKernel(const HostCall& call, const void* handle) {
   if (Context* context = contexts_.current()) {
@@ -218,11 +228,55 @@ Launcher::Found Launcher::findKernel(const HostCall& call, const void* handle) {
 
 Status Launcher::launch(const HostCall& call, const LaunchRequest& request, Issue issue) {
   const Found found = findKernel(call, request.kernel);
-  if (found.kernel == nullptr) return issue(request.kernel, nullptr);
-  Attempt attempt(*this, call, request, found);
-  const Status status = attempt.run(issue);
-  if (status == kSuccess) waiter_.afterLaunch(*found.context, attempt.launch().stream);
+  Status status = kSuccess;
+  if (found.kernel == nullptr) {
+    status = issue(request.kernel, nullptr);
+  } else {
+    Attempt attempt(*this, call, request, found);
+    status = attempt.run(issue);
+    if (status == kSuccess) waiter_.afterLaunch(*found.context, attempt.launch().stream);
+  }
+  if (status != kSuccess) reportFailure(call, request, found, status);
   return status;
+}
+
+void Launcher::reportFailure(const HostCall& call, const LaunchRequest& request, Found found,
+                             Status status) {
+  const auto [context, kernel] = found;
+  if (isSticky(status) || status == kShuttingDown || context == nullptr || context->isDead())
+    return;
+
+  FailedLaunch failed{.status = status, .shape = request.shape, .device = context->properties()};
+  const char* name = deviceNameOf(request.kernel, call.module());
+  if (kernel != nullptr) {
+    const Function function = kernel->code(kernel->untouched()).function;
+    name = kernel->facts->name.c_str();
+    failed.kernel = context->device().attributes(function);
+    failed.launchBounds = kernel->facts->info.maxThreads;
+    if (request.isCooperative) {
+      failed.cooperativeBlocksPerMultiprocessor = context->device().occupancy(
+          function, static_cast<uint32_t>(productOf(request.shape.block)),
+          request.shape.dynamicSharedBytes);
+    }
+  }
+  const Launch launch{.stack = process_.stacks.capture(call.site), .shape = request.shape};
+  Finding finding{.kind = Kind::InvalidLaunch,
+                  .stack = process_.stacks.stack(launch.stack),
+                  .kernel = name != nullptr ? demangle(name) : "",
+                  .launch = process_.describe(launch),
+                  .message = explainLaunchFailure(failed)};
+  const std::string error = process_.backend.describeError(status, call.api, call.module());
+  if (finding.message.empty()) finding.message = "CUDA refused the launch";
+  finding.notes.push_back("the kernel did not run, and the launch gave " + error);
+  process_.reportCall(finding);
+}
+
+void Launcher::expectLaunch(const LaunchRequest& request) {
+  const HostCall call{.api = Api::Driver};
+  const Found found = findKernel(call, request.kernel);
+  if (found.kernel == nullptr) return;
+  const auto nothing = [](const void*, void**) { return kSuccess; };
+  Attempt(*this, call, request, found).run(nothing, Attempt::Choice::OwnNameOnly);
 }
 
 void Launcher::addGraphNode(const HostCall& call, const LaunchRequest& request) {
@@ -239,19 +293,32 @@ Status Launcher::launchGraph(const HostCall& call, StreamHandle stream,
     if (all->empty()) return issue();
     context = all->front().get();
   }
-  Launch launch{.kernel = &process_.launches.graph(),
-                .stack = process_.stacks.capture(call.site),
-                .isChecked = true,
+  Launch launch{.stack = process_.stacks.capture(call.site),
                 .stream = process_.describeStream(context->id(), stream)};
+  const Status status = runGraph(*context, launch, issue);
+  if (status == kSuccess) waiter_.afterLaunch(*context, launch.stream);
+  return status;
+}
+
+void Launcher::expectGraph(StreamHandle stream) {
+  Context* context = contexts_.current();
+  if (context == nullptr) return;
+  Launch launch{.stream = process_.describeStream(context->id(), stream)};
+  runGraph(*context, launch, [] { return kSuccess; });
+}
+
+Status Launcher::runGraph(Context& context, Launch& launch, FunctionRef<Status()> issue) {
   if (launch.stream.captureId != 0) return issue();
+  context.provisions().applyStackLimit();
+  launch.kernel = &process_.launches.graph();
+  launch.isChecked = true;
   process_.launches.add(launch);
-  {
-    const Context::TableRead tableRead(*context, launch.stream);
-    if (const Status status = issue(); status != kSuccess) return status;
-    launch.point = process_.order.enqueue(context->id(), launch.stream, Work::TableReader);
-  }
+  const Context::TableRead tableRead(context, launch.stream);
+  const HangWatch::Scope watched(hangs_, context, launch);
+  if (const Status status = issue(); status != kSuccess) return status;
+  process_.order.assumeOrdered();  // Its nodes may wait for events.
+  launch.point = process_.order.enqueue(context.id(), launch.stream, Work::TableReader);
   process_.launches.accepted(launch);
-  waiter_.afterLaunch(*context, launch.stream);
   return kSuccess;
 }
 

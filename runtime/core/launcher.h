@@ -6,6 +6,7 @@
 
 #include "core/contexts.h"
 #include "core/function_ref.h"
+#include "core/hang_watch.h"
 #include "core/launch_plan.h"
 #include "core/waiter.h"
 
@@ -26,7 +27,7 @@ using Issue = FunctionRef<Status(const void* kernel, void** params)>;
 // Thread-safe.
 class Launcher {
  public:
-  Launcher(Process& process, Contexts& contexts, Waiter& waiter);
+  Launcher(Process& process, Contexts& contexts, Waiter& waiter, HangWatch& hangs);
 
   // Returns what CUDA would have without the sanitizer.
   Status launch(const HostCall& call, const LaunchRequest& request, Issue issue);
@@ -34,6 +35,10 @@ class Launcher {
   // Readies a kernel that a graph's node will run under its own name.
   void addGraphNode(const HostCall& call, const LaunchRequest& request);
   Status launchGraph(const HostCall& call, StreamHandle stream, FunctionRef<Status()> issue);
+
+  // For launches that unchecked code is about to make, and that we can only get ready for.
+  void expectLaunch(const LaunchRequest& request);
+  void expectGraph(StreamHandle stream);
 
   // The kernel behind a handle, loaded. Null if CUDA does not know the handle.
   struct Found {
@@ -45,9 +50,14 @@ class Launcher {
  private:
   class Attempt;
 
+  Status runGraph(Context& context, Launch& launch, FunctionRef<Status()> issue);
+  void reportFailure(const HostCall& call, const LaunchRequest& request, Found found,
+                     Status status);
+
   Process& process_;
   Contexts& contexts_;
   Waiter& waiter_;
+  HangWatch& hangs_;
 };
 
 }  // namespace cudamem::core

@@ -4,25 +4,57 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <span>
+
+#include "core/debugger.h"
+#include "core/totals.h"
 
 namespace cudamem::core {
+
+CallNotes& callNotes() {
+  constinit static thread_local CallNotes notes;
+  return notes;
+}
+
+const char* deviceNameOf(const void* symbol, const abi::HostModule* module) {
+  if (module == nullptr) return nullptr;
+  for (const abi::HostSymbol& each : std::span(module->symbols, module->symbolCount)) {
+    if (each.host == symbol) return each.deviceName;
+  }
+  return nullptr;
+}
 
 Process::Process(Options settings, Backend& chosenBackend)
     : options(std::move(settings)),
       backend(chosenBackend),
       reporter(options),
       memory(chosenBackend) {
-  memory.setObserved(backend.hasNoOtherMemory());
+  if (backend.hasNoOtherMemory()) memory.setObservation(Observation::FromTheStart);
 }
 
 Submission Process::report(const Finding& finding) {
   const Submission submission = reporter.submit(finding);
-  if (submission.isNew() && options.halt) {
-    reporter.printSummary(launches.count());
+  if (!submission.isNew()) return submission;
+  cudamem_on_finding();
+  if (options.halt) {
+    publishTotals(*this);
     std::fflush(nullptr);
     _exit(options.exitcode != 0 ? options.exitcode : EXIT_FAILURE);
   }
   return submission;
+}
+
+void Process::reportCall(const Finding& finding) {
+  callNotes().isExplained = true;
+  report(finding);
+}
+
+Stack Process::stackOf(const HostCall& call) { return stacks.stack(stacks.capture(call.site)); }
+
+std::string Process::placeOf(StackId stack) const {
+  const Stack frames = stacks.stack(stack);
+  const Frame* frame = userFrame(frames);
+  return frame != nullptr ? frame->file + ":" + std::to_string(frame->line) : "unchecked code";
 }
 
 void Process::captureEnded() {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
 #include "abi/entry_points.h"
 #include "core/address_space.h"
@@ -27,12 +28,24 @@ struct HostCall {
   }
 };
 
+// What an interceptor found out about the calling thread's current call, for when it has failed.
+struct CallNotes {
+  bool isExplained = false;  // A finding says why already.
+  uint64_t askedBytes = 0;
+};
+CallNotes& callNotes();
+
+// The name in device code of one of a unit's host stubs or variables, or null.
+const char* deviceNameOf(const void* symbol, const abi::HostModule* module);
+
 // Every member is thread-safe.
 struct Process {
   Process(Options settings, Backend& chosenBackend);
 
   // Every finding goes through here, so that `halt` applies.
   Submission report(const Finding& finding);
+  // For a finding that is the reason why the current call fails.
+  void reportCall(const Finding& finding);
 
   // The capture may have been begun by code that we do not see.
   void captureEnded();
@@ -40,6 +53,9 @@ struct Process {
   [[nodiscard]] StreamInfo describeStream(ContextId context, StreamHandle stream) const;
   [[nodiscard]] AllocationInfo describe(const Block& block) const;
   [[nodiscard]] LaunchInfo describe(const Launch& launch) const;
+  [[nodiscard]] Stack stackOf(const HostCall& call);
+  // "demo.cu:24"
+  [[nodiscard]] std::string placeOf(StackId stack) const;
 
   const Options options;
   Backend& backend;

@@ -12,30 +12,6 @@ namespace {
 // An allocation further away than this has nothing to do with the address.
 constexpr uint64_t kNearbyBytes = 64 * kMiB;
 
-Kind kindOf(abi::Fault fault) {
-  switch (fault) {
-    case abi::Fault::UseAfterFree:
-      return Kind::UseAfterFree;
-    case abi::Fault::NullPointer:
-      return Kind::NullPointer;
-    case abi::Fault::InvalidAddress:
-    case abi::Fault::Suspect:
-      return Kind::InvalidAddress;
-    case abi::Fault::Misaligned:
-      return Kind::Misaligned;
-    case abi::Fault::UninitializedRead:
-      return Kind::UninitializedRead;
-    case abi::Fault::DoubleFree:
-      return Kind::DoubleFree;
-    case abi::Fault::InvalidFree:
-      return Kind::InvalidFree;
-    case abi::Fault::Trap:
-      return Kind::Trap;
-    default:
-      return Kind::OutOfBounds;
-  }
-}
-
 Dim3 dim3Of(const uint32_t (&values)[3]) { return {values[0], values[1], values[2]}; }
 
 std::string placeOf(const Frame& frame) { return fmt::format("{}:{}", frame.file, frame.line); }
@@ -206,6 +182,30 @@ class Builder {
 };
 
 }  // namespace
+
+Kind kindOf(abi::Fault fault) {
+  switch (fault) {
+    case abi::Fault::UseAfterFree:
+      return Kind::UseAfterFree;
+    case abi::Fault::NullPointer:
+      return Kind::NullPointer;
+    case abi::Fault::InvalidAddress:
+    case abi::Fault::Suspect:
+      return Kind::InvalidAddress;
+    case abi::Fault::Misaligned:
+      return Kind::Misaligned;
+    case abi::Fault::UninitializedRead:
+      return Kind::UninitializedRead;
+    case abi::Fault::DoubleFree:
+      return Kind::DoubleFree;
+    case abi::Fault::InvalidFree:
+      return Kind::InvalidFree;
+    case abi::Fault::Trap:
+      return Kind::Trap;
+    default:
+      return Kind::OutOfBounds;
+  }
+}
 
 Finding findingOf(const abi::Record& record, Process& process) {
   return Builder(record, process).build();

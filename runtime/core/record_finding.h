@@ -7,6 +7,8 @@
 
 namespace cudamem::core {
 
+Kind kindOf(abi::Fault fault);
+
 // Any record whose fault is in range will do, however wrong the rest is. A suspect comes out as
 // what it would be if its address proved invalid. The count is left at one.
 Finding findingOf(const abi::Record& record, Process& process);

@@ -61,7 +61,24 @@ void RecordRing::flushWithCounts() {
   reportPending();
 }
 
-bool RecordRing::explainDeath() {
+void RecordRing::flushForCrash() {
+  const std::lock_guard lock(mutex_);
+  mayCallCuda_ = false;
+  take();
+  reportPending();
+}
+
+void RecordRing::forgetFindings() {
+  const std::lock_guard lock(mutex_);
+  pending_.clear();
+  reported_.clear();
+}
+
+bool RecordRing::download(std::span<std::byte> destination, uint64_t source) {
+  return mayCallCuda_ && device_.download(destination, source) == kSuccess;
+}
+
+bool RecordRing::explainDeath(Status status) {
   const std::lock_guard lock(mutex_);
   take();
   // The thread that was writing one record may have died before those behind it were finished.
@@ -77,7 +94,7 @@ bool RecordRing::explainDeath() {
         record.context, suspect.finding.launch->grid, suspect.finding.launch->block);
     const bool wasHarmless =
         launch && launch->point.tick != 0 && process_.order.isFinished(launch->point);
-    if (sawTrap_ || wasHarmless) continue;
+    if (sawTrap_ || wasHarmless || status != kIllegalAddress) continue;
     suspect.finding.notes.emplace_back("the access was performed, and the context died");
     pending_.push_back(std::move(suspect));
     isExplained = true;
@@ -109,7 +126,7 @@ void RecordRing::accept(const abi::Record& record) {
   for (const abi::Handle handle :
        {record.site, record.caller, record.variable, record.allocated, record.freed}) {
     const uint64_t moduleId = abi::moduleOf(handle);
-    if (handle != 0 && !process_.sites.hasModule(moduleId)) loadModule_(moduleId);
+    if (handle != 0 && mayCallCuda_ && !process_.sites.hasModule(moduleId)) loadModule_(moduleId);
   }
 
   if (record.fault == abi::Fault::Stopped) {
@@ -118,7 +135,8 @@ void RecordRing::accept(const abi::Record& record) {
     sawTrap_ |= record.fault == abi::Fault::Trap;
     pending_.push_back({record, findingOf(record, process_), Clock::now()});
     hasPending_ = true;
-  } else if (!process_.memory.learn(record.address) && suspects_.size() < kMaxSuspects) {
+  } else if (mayCallCuda_ && !process_.memory.learn(record.address) &&
+             suspects_.size() < kMaxSuspects) {
     suspects_.push_back({record, findingOf(record, process_), Clock::now()});
   }
 }
@@ -143,8 +161,7 @@ void RecordRing::reportPending() {
   if (pending_.empty() && reported_.empty() && !hasLost) return;
 
   std::vector<abi::Slot> slots(kSlots);
-  const bool isAlive =
-      device_.download(std::as_writable_bytes(std::span(slots)), memory_.slots) == kSuccess;
+  const bool isAlive = download(std::as_writable_bytes(std::span(slots)), memory_.slots);
   const auto countOf = [&](uint32_t slot, uint32_t position) {
     const abi::Record& record = recordAt(position);
     const uint64_t floor = record.ready == position + 1 ? record.countFloor : 1;
@@ -168,8 +185,8 @@ void RecordRing::reportPending() {
 
   if (!hasLost) return;
   uint64_t lost = 0;
-  if (device_.download(std::as_writable_bytes(std::span(&lost, 1)),
-                       memory_.state + offsetof(abi::State, lost)) != kSuccess) {
+  if (!download(std::as_writable_bytes(std::span(&lost, 1)),
+                memory_.state + offsetof(abi::State, lost))) {
     lost = 1;
   }
   if (lost > lost_) process_.reporter.addLost(lost - lost_);

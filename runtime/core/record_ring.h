@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "abi/records.h"
@@ -39,8 +40,12 @@ class RecordRing {
   void flush();
   // The same, and brings the counts of earlier findings up to date.
   void flushWithCounts();
+  // Like flush, but makes no CUDA call, since a thread may have crashed inside one.
+  void flushForCrash();
   // For a context that a kernel killed. Returns whether a finding says why.
-  bool explainDeath();
+  bool explainDeath(Status status);
+  // For a forked child, whose findings start afresh.
+  void forgetFindings();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -63,6 +68,7 @@ class RecordRing {
   void accept(const abi::Record& record);
   void noteStopped(const abi::Record& record);
   void reportPending();
+  bool download(std::span<std::byte> destination, uint64_t source);
 
   Process& process_;
   Device& device_;
@@ -78,6 +84,7 @@ class RecordRing {
   std::vector<Reported> reported_;
   uint64_t lost_ = 0;
   bool sawTrap_ = false;
+  bool mayCallCuda_ = true;
 };
 
 }  // namespace cudamem::core

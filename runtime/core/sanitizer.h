@@ -5,8 +5,12 @@
 #include <optional>
 
 #include "core/allocator.h"
+#include "core/api_errors.h"
 #include "core/contexts.h"
+#include "core/copy_checker.h"
+#include "core/hang_watch.h"
 #include "core/launcher.h"
+#include "core/pool_marks.h"
 #include "core/process.h"
 #include "core/waiter.h"
 
@@ -19,8 +23,17 @@ struct Sanitizer {
 
   // For the result of every CUDA call that fails.
   void afterFailure(const HostCall& call, Status status);
-  // For when an image is unloaded.
+  // For when an image is unloaded: any, or this module or library.
   void forgetImages();
+  void forgetImage(const void* handle);
+
+  // Reports what has waited too long for the program's next call. To be called regularly.
+  void tick();
+  // Waits for the device, unless that would break a capture, and reports all there is.
+  void catchUp();
+  // For a process that a signal is about to end. Makes no CUDA call.
+  void beforeCrash();
+  void afterForkInChild();
 
   // While CUDA is still up.
   void beginExit();
@@ -31,7 +44,14 @@ struct Sanitizer {
   Contexts contexts;
   Waiter waiter{process, contexts};
   Allocator allocator{process, contexts, waiter};
-  Launcher launcher{process, contexts, waiter};
+  HangWatch hangs{process, contexts};
+  Launcher launcher{process, contexts, waiter, hangs};
+  CopyChecker copies{process, contexts};
+  PoolMarks marks{process};
+  ApiErrorLog apiErrors{process};
+
+ private:
+  void forEachRing(void (RecordRing::*action)());
 };
 
 }  // namespace cudamem::core

@@ -28,7 +28,8 @@ void StreamOrder::recordEvent(const void* event, ContextId context, const Stream
   if (stream.id == 0) {
     events_.erase(event);
   } else {
-    events_[event] = enqueueLocked(context, stream, Work::Other);
+    const StreamPoint point = enqueueLocked(context, stream, Work::Other);
+    events_[event] = {point, streams_[stream.id].waitedUpTo};
   }
 }
 
@@ -37,10 +38,31 @@ void StreamOrder::forgetEvent(const void* event) {
   events_.erase(event);
 }
 
+void StreamOrder::waitForEvent(ContextId context, const StreamInfo& stream, const void* event) {
+  const std::lock_guard lock(mutex_);
+  const auto found = events_.find(event);
+  const Tick upTo = found != events_.end() ? found->second.point.tick : now();
+  // The legacy stream passes a wait on to the other blocking streams.
+  if (stream.id == 0 || stream.isBlocking) {
+    raiseMayPrecedeAll(upTo);
+    return;
+  }
+  enqueueLocked(context, stream, Work::Other);
+  Tick& waitedUpTo = streams_[stream.id].waitedUpTo;
+  waitedUpTo = std::max(waitedUpTo, upTo);
+}
+
+void StreamOrder::raiseMayPrecedeAll(Tick tick) {
+  Tick known = mayPrecedeAll_;
+  while (known < tick && !mayPrecedeAll_.compare_exchange_weak(known, tick)) {
+  }
+}
+
 void StreamOrder::finishLocked(uint64_t stream, Tick asOf) {
   const auto found = streams_.find(stream);
   if (found == streams_.end()) return;
   found->second.finished = std::max(found->second.finished, asOf);
+  raiseMayPrecedeAll(found->second.waitedUpTo);
   if (found->second.last <= asOf) streams_.erase(found);
 }
 
@@ -70,9 +92,37 @@ void StreamOrder::eventFinished(const void* event, Tick asOf) {
   const std::lock_guard lock(mutex_);
   const auto found = events_.find(event);
   // Another thread may have recorded it again during the wait.
-  if (found != events_.end() && found->second.tick <= asOf) {
-    finishLocked(found->second.stream, found->second.tick);
+  if (found == events_.end() || found->second.point.tick > asOf) {
+    raiseMayPrecedeAll(asOf);
+    return;
   }
+  raiseMayPrecedeAll(found->second.waitedUpTo);
+  finishLocked(found->second.point.stream, found->second.point.tick);
+}
+
+bool StreamOrder::isLastInStream(const StreamPoint& point) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = streams_.find(point.stream);
+  return found != streams_.end() && found->second.last == point.tick;
+}
+
+Tick StreamOrder::orderedUpTo(uint64_t stream) const {
+  const auto found = streams_.find(stream);
+  return std::max(mayPrecedeAll_.load(), found != streams_.end() ? found->second.waitedUpTo : 0);
+}
+
+bool StreamOrder::mayPrecede(const StreamPoint& point, uint64_t stream) const {
+  if (point.stream == stream || isFinished(point)) return true;
+  const std::lock_guard lock(mutex_);
+  return point.tick <= orderedUpTo(stream);
+}
+
+bool StreamOrder::hasUnorderedKernels(uint64_t stream) const {
+  const std::lock_guard lock(mutex_);
+  const Tick upTo = orderedUpTo(stream);
+  return std::ranges::any_of(streams_, [&](const auto& entry) {
+    return entry.first != stream && entry.second.lastKernel > std::max(upTo, entry.second.finished);
+  });
 }
 
 bool StreamOrder::isFinished(const StreamPoint& point) const {

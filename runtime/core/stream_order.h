@@ -30,6 +30,9 @@ class StreamOrder {
   StreamPoint enqueue(ContextId context, const StreamInfo& stream, Work work);
   void recordEvent(const void* event, ContextId context, const StreamInfo& stream);
   void forgetEvent(const void* event);
+  void waitForEvent(ContextId context, const StreamInfo& stream, const void* event);
+  // Something that we cannot follow may have ordered all later work after all so far.
+  void assumeOrdered() { raiseMayPrecedeAll(now()); }
 
   void streamFinished(uint64_t stream, Tick asOf);
   // An operation in the legacy stream finished, and with it all in the streams that it waits for.
@@ -40,6 +43,11 @@ class StreamOrder {
   [[nodiscard]] bool isFinished(const StreamPoint& point) const;
   // Whether such work may be in flight. Every table reader is a kernel.
   [[nodiscard]] bool mayBeRunning(ContextId context, Work work) const;
+  [[nodiscard]] bool isLastInStream(const StreamPoint& point) const;
+
+  // These two err towards "ordered", and leave out what the legacy stream implies.
+  [[nodiscard]] bool mayPrecede(const StreamPoint& point, uint64_t stream) const;
+  [[nodiscard]] bool hasUnorderedKernels(uint64_t stream) const;
 
  private:
   // A stream is listed only while it has unfinished work.
@@ -50,7 +58,15 @@ class StreamOrder {
     Tick last = 0;
     Tick lastKernel = 0;
     Tick lastReader = 0;
+    Tick waitedUpTo = 0;  // It may have waited for anything this early, in any stream.
   };
+  struct Event {
+    StreamPoint point;
+    Tick waitedUpTo = 0;
+  };
+
+  [[nodiscard]] Tick orderedUpTo(uint64_t stream) const;
+  void raiseMayPrecedeAll(Tick tick);
 
   StreamPoint enqueueLocked(ContextId context, const StreamInfo& stream, Work work);
   void finishLocked(uint64_t stream, Tick asOf);
@@ -60,7 +76,8 @@ class StreamOrder {
   mutable std::mutex mutex_;
   std::atomic<Tick> ticks_ = 0;
   std::unordered_map<uint64_t, Stream> streams_;
-  std::unordered_map<const void*, StreamPoint> events_;
+  std::unordered_map<const void*, Event> events_;
+  std::atomic<Tick> mayPrecedeAll_ = 0;
 };
 
 }  // namespace cudamem::core

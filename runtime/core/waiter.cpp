@@ -1,5 +1,6 @@
 #include "core/waiter.h"
 
+#include "core/device_fault.h"
 #include "core/diagnostics.h"
 
 namespace cudamem::core {
@@ -17,7 +18,6 @@ Status Waiter::finish(Context* context, Status status) {
   }
   const auto all = contexts_.all();
   for (const std::shared_ptr<Context>& each : *all) each->afterWait();
-  afterError(context, status);
   return status;
 }
 
@@ -35,6 +35,7 @@ Status Waiter::waitForStream(StreamHandle stream, Wait wait) {
   Context* context = contexts_.current();
   if (status == kSuccess && context != nullptr) {
     process_.order.streamFinished(process_.describeStream(context->id(), stream).id, asOf);
+    if (stream == kLegacyStream) process_.order.assumeOrdered();
   }
   return finish(context, status);
 }
@@ -89,15 +90,18 @@ void Waiter::afterLaunch(Context& context, const StreamInfo& stream) {
   if (stream.captureId == 0 && process_.isExiting) {
     drain(context);
   } else if (stream.captureId == 0 && process_.options.sync) {
-    waitForStream(stream.handle, [&] { return context.device().synchronizeStream(stream.handle); });
+    const auto wait = [&] { return context.device().synchronizeStream(stream.handle); };
+    afterError(&context, waitForStream(stream.handle, wait));
   } else if (RecordRing* ring = context.ring()) {
     ring->poll();
   }
 }
 
-void Waiter::afterError(Context* context, Status status) {
+void Waiter::afterError(Context* context, Status status, const HostCall& call) {
   if (!isSticky(status) || context == nullptr || !context->markDead()) return;
-  if (RecordRing* ring = context->ring()) ring->explainDeath();
+  RecordRing* ring = context->ring();
+  if (ring != nullptr && ring->explainDeath(status)) return;
+  process_.report(describeDeviceFault(process_, context->id(), status, call));
 }
 
 }  // namespace cudamem::core

@@ -20,7 +20,7 @@ class Waiter {
   // For a copy, which waits for the stream or not depending on the memory.
   Status mayWaitForStream(StreamHandle stream, Wait wait);
 
-  // Waits as cudaFree does.
+  // Waits as cudaFree does. An error is left for the program's call to meet.
   Status synchronize(Context& context);
   // Waits a bounded time for every context's kernels, and reports all, with final counts.
   void drain();
@@ -29,7 +29,7 @@ class Waiter {
   // Takes new records without waiting, unless the options or the process's end call for it.
   void afterLaunch(Context& context, const StreamInfo& stream);
   // For the result of any CUDA call. Explains a context's death, once.
-  void afterError(Context* context, Status status);
+  void afterError(Context* context, Status status, const HostCall& call = {});
 
  private:
   Status finish(Context* context, Status status);

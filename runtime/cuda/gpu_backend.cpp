@@ -226,6 +226,13 @@ class GpuBackend final : public core::Backend {
 
 }  // namespace
 
+bool isCudaInitialised() {
+  std::string problem;
+  const Driver* driver = loadDriver(problem);
+  int devices = 0;
+  return driver != nullptr && driver->cuDeviceGetCount(&devices) == CUDA_SUCCESS;
+}
+
 std::unique_ptr<core::Backend> createGpuBackend(std::string& problem) {
   const Driver* driver = loadDriver(problem);
   if (driver == nullptr) return nullptr;

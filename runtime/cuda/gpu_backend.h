@@ -8,6 +8,8 @@
 
 namespace cudamem::cuda {
 
+bool isCudaInitialised();
+
 // Initialises CUDA. Gives null, and says why in `problem`, if there is no GPU to run on.
 std::unique_ptr<core::Backend> createGpuBackend(std::string& problem);
 

@@ -7,17 +7,14 @@
 #include <thread>
 #include <vector>
 
+#include "cuda/arguments.h"
+
 namespace cudamem::cuda {
 namespace {
 
 using core::Status;
 
 CUstream streamOf(core::StreamHandle stream) { return reinterpret_cast<CUstream>(stream); }
-
-template <class Handle>
-Handle handleOf(const void* pointer) {
-  return static_cast<Handle>(const_cast<void*>(pointer));
-}
 
 CUlimit limitOf(core::Limit which) {
   return which == core::Limit::StackBytes ? CU_LIMIT_STACK_SIZE : CU_LIMIT_MALLOC_HEAP_SIZE;
@@ -200,10 +197,10 @@ class GpuDevice final : public core::Device {
     CUkernel kernel = nullptr;
     const Status status = inContext([&] {
       const CUresult result =
-          driver_.cuModuleGetFunction(&function, handleOf<CUmodule>(image.module), name.c_str());
+          driver_.cuModuleGetFunction(&function, handleAs<CUmodule>(image.module), name.c_str());
       if (result != CUDA_SUCCESS) return result;
       if (image.library != nullptr) {
-        driver_.cuLibraryGetKernel(&kernel, handleOf<CUlibrary>(image.library), name.c_str());
+        driver_.cuLibraryGetKernel(&kernel, handleAs<CUlibrary>(image.library), name.c_str());
       }
       return driver_.cuFuncLoad(function);
     });
@@ -216,7 +213,7 @@ class GpuDevice final : public core::Device {
     CUdeviceptr address = 0;
     size_t sizeBytes = 0;
     const Status status = inContext([&] {
-      return driver_.cuModuleGetGlobal(&address, &sizeBytes, handleOf<CUmodule>(image.module),
+      return driver_.cuModuleGetGlobal(&address, &sizeBytes, handleAs<CUmodule>(image.module),
                                        name.c_str());
     });
     if (status != core::kSuccess) return std::nullopt;
@@ -243,7 +240,7 @@ class GpuDevice final : public core::Device {
           CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE}) {
       const std::optional<int> value = attributeOf(from, attribute);
       if (!value || value == attributeOf(to, attribute)) continue;
-      driver_.cuFuncSetAttribute(handleOf<CUfunction>(to.driver), attribute, *value);
+      driver_.cuFuncSetAttribute(handleAs<CUfunction>(to.driver), attribute, *value);
     }
   }
 
@@ -251,7 +248,7 @@ class GpuDevice final : public core::Device {
                      uint32_t dynamicSharedBytes) override {
     int blocks = 0;
     driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-        &blocks, handleOf<CUfunction>(function.driver), static_cast<int>(threads),
+        &blocks, handleAs<CUfunction>(function.driver), static_cast<int>(threads),
         dynamicSharedBytes);
     return static_cast<uint32_t>(blocks);
   }
@@ -283,7 +280,7 @@ class GpuDevice final : public core::Device {
   std::optional<int> attributeOf(const core::Function& function, CUfunction_attribute attribute) {
     int value = 0;
     const CUresult result =
-        driver_.cuFuncGetAttribute(&value, attribute, handleOf<CUfunction>(function.driver));
+        driver_.cuFuncGetAttribute(&value, attribute, handleAs<CUfunction>(function.driver));
     return result == CUDA_SUCCESS ? std::optional(value) : std::nullopt;
   }
 

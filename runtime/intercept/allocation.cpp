@@ -15,6 +15,7 @@ template <MemoryKind Kind>
 constexpr auto kAllocate = [](auto call, auto* out, size_t sizeBytes, auto... rest) {
   const core::StreamHandle stream =
       kHasStream<decltype(rest)...> ? call.stream(streamAmong(rest...)) : 0;
+  if (stream != 0) cuda::observeWaits(call->process.order);
   return call->allocator.allocate(call.host(), {Kind, sizeBytes, stream}, [&](uint64_t extraBytes) {
     const Status status = call(out, sizeBytes + extraBytes, rest...);
     return Grant{status, status == core::kSuccess ? toAddress(*out) : 0, sizeBytes, extraBytes};
@@ -64,6 +65,7 @@ constexpr auto kAllocate3D = [](auto call, cudaPitchedPtr* out, cudaExtent exten
 template <Deallocator Family>
 constexpr auto kFree = [](auto call, auto pointer, auto... stream) {
   const core::StreamHandle handle = sizeof...(stream) != 0 ? call.stream(stream...) : 0;
+  if (handle != 0) cuda::observeWaits(call->process.order);
   return call->allocator.free(
       call.host(), Family, toAddress(pointer), handle,
       [&](uint64_t address) { return call(fromAddress<decltype(pointer)>(address), stream...); });
@@ -71,13 +73,8 @@ constexpr auto kFree = [](auto call, auto pointer, auto... stream) {
 
 constexpr auto kRegister = [](auto call, void* pointer, size_t sizeBytes, unsigned flags) {
   const Status status = call(pointer, sizeBytes, flags);
-  const core::Context* context = call->contexts.current();
-  // A device that reads pageable memory may rightly go past what was registered.
-  if (status == core::kSuccess && context != nullptr &&
-      !context->properties().readsPageableMemory) {
-    const uint64_t base = toAddress(pointer);
-    call->allocator.add(call.host(), MemoryKind::Registered, {base, base + sizeBytes});
-  }
+  if (status == core::kSuccess)
+    call->allocator.addRegistration(call.host(), toAddress(pointer), sizeBytes);
   return status;
 };
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cctype>
+
 #include <map>
 #include <mutex>
 #include <string>
@@ -24,11 +24,16 @@ constexpr std::string_view kNeedNoBackend[] = {
     "cudaGetErrorName",      "cudaGetErrorString", "cudaRuntimeGetVersion", "cudaDriverGetVersion",
     "cudaCreateChannelDesc", "cuDriverGetVersion", "cuGetErrorName",        "cuGetErrorString"};
 
+constexpr const char* kCudaNames[] = {
+#include "cuda_names.inc"
+};
+
 // What to do about one CUDA function.
 struct Route {
   std::string name;  // As users know it.
   core::Api api = core::Api::Runtime;
-  bool isCuda = false;  // Rather than one of its libraries, whose results mean other things.
+  bool isCuda =
+      false;  // Rather than a library's or the program's, whose results mean other things.
   core::StreamHandle defaultStream = core::kLegacyStream;
   void* replacement = nullptr;  // The backend's own implementation.
   void* interceptor = nullptr;
@@ -47,11 +52,6 @@ void* findInterceptor(std::string_view symbol) {
   return nullptr;
 }
 
-bool hasPrefix(std::string_view symbol, std::string_view prefix) {
-  return symbol.size() > prefix.size() && symbol.starts_with(prefix) &&
-         std::isupper(static_cast<unsigned char>(symbol[prefix.size()])) != 0;
-}
-
 Route makeRoute(const char* symbol, core::Backend& backend) {
   Route route;
   std::string_view name = symbol;
@@ -62,8 +62,8 @@ Route makeRoute(const char* symbol, core::Backend& backend) {
   route.interceptor = findInterceptor(name);
   route.replacement = backend.resolve(symbol);
   route.name = name.substr(0, name.rfind("_v"));
-  if (hasPrefix(name, "cu")) route.api = core::Api::Driver;
-  route.isCuda = hasPrefix(name, "cu") || hasPrefix(name, "cuda");
+  route.isCuda = std::ranges::find(kCudaNames, route.name) != std::end(kCudaNames);
+  if (!name.starts_with("cuda")) route.api = core::Api::Driver;
   return route;
 }
 
@@ -90,14 +90,14 @@ void* begin(abi::CallSite& site, void* real) {
     if (running == nullptr) return real;
   }
   const Route& route = routeFor(site, running->process.backend);
+  core::callNotes() = {};
   if (route.replacement != nullptr) real = route.replacement;
   if (route.interceptor == nullptr) return real;
   pending = {running, {route.name.c_str(), route.api, &site}, real, route.defaultStream};
   return route.interceptor;
 }
 
-void end(abi::CallSite& site, Status status) {
-  if (status == core::kSuccess) return;
+void onFailure(abi::CallSite& site, Status status) {
   core::Sanitizer* running = sanitizerIfStarted();
   const Route* route = cachedRoute(site);
   if (running == nullptr || route == nullptr || !route->isCuda) return;
@@ -125,7 +125,7 @@ void* __cudamem_call_begin(cudamem::abi::CallSite* site, void* real) {
 }
 
 int __cudamem_call_end(cudamem::abi::CallSite* site, int result) {
-  guarded([&] { cudamem::intercept::end(*site, result); });
+  if (result != 0) guarded([&] { cudamem::intercept::onFailure(*site, result); });
   return result;
 }
 

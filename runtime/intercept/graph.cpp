@@ -1,7 +1,6 @@
 // Building, capturing and launching graphs. Their kernels run under their own names, and look every
 // pointer up at replay.
 #include "intercept/interceptor.h"
-#include "intercept/launch_request.h"
 
 namespace cudamem::intercept {
 namespace {

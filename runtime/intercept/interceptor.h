@@ -8,26 +8,21 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
-#include <exception>
 #include <span>
 #include <type_traits>
 
-#include "core/diagnostics.h"
 #include "core/sanitizer.h"
+#include "cuda/arguments.h"
+#include "intercept/guarded.h"
 
 namespace cudamem::intercept {
 
 using core::Status;
-
-// Keeps our exceptions out of the program.
-template <class Body>
-auto guarded(Body body) {
-  try {
-    return body();
-  } catch (const std::exception& error) {
-    core::internalError(error.what());
-  }
-}
+using cuda::fromAddress;
+using cuda::handleAs;
+using cuda::packedParamsIn;
+using cuda::shapeOf;
+using cuda::toAddress;
 
 // What __cudamem_call_begin leaves for the function that it returns.
 struct PendingCall {
@@ -90,25 +85,6 @@ std::span<const Interceptor> launchInterceptors();
 std::span<const Interceptor> lifetimeInterceptors();
 std::span<const Interceptor> queryInterceptors();
 std::span<const Interceptor> waitInterceptors();
-
-// The two APIs spell an address as a pointer and as an integer.
-template <class Pointer>
-uint64_t toAddress(Pointer pointer) {
-  if constexpr (std::is_pointer_v<Pointer>) {
-    return reinterpret_cast<uintptr_t>(pointer);
-  } else {
-    return pointer;
-  }
-}
-
-template <class Pointer>
-Pointer fromAddress(uint64_t address) {
-  if constexpr (std::is_pointer_v<Pointer>) {
-    return reinterpret_cast<Pointer>(address);
-  } else {
-    return address;
-  }
-}
 
 // The stream among a call's last arguments, or null.
 inline CUstream streamAmong() { return nullptr; }

@@ -1,6 +1,5 @@
 // Launching kernels, and asking about them.
 #include "intercept/interceptor.h"
-#include "intercept/launch_request.h"
 
 namespace cudamem::intercept {
 namespace {

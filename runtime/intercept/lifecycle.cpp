@@ -12,7 +12,11 @@
 #include <vector>
 
 #include "core/diagnostics.h"
+#include "core/report_text.h"
 #include "cuda/gpu_backend.h"
+#include "cuda/observer.h"
+#include "intercept/guarded.h"
+#include "intercept/watcher.h"
 
 namespace cudamem::intercept {
 namespace {
@@ -24,6 +28,7 @@ struct Startup {
   const core::Options options = core::optionsFromEnvironment();
   std::recursive_mutex mutex;
   std::vector<const abi::HostModule*> modules;
+  bool isWanted = false;  // A child process may have loaded us only through NVTX.
   bool isInherited = false;
 };
 
@@ -34,14 +39,22 @@ Startup& startup() {
 
 constinit std::atomic<core::Sanitizer*> started = nullptr;
 
-core::Backend* loadCpuBackend(std::string& problem) {
+std::string ownPath() {
   Dl_info self{};
   dladdr(&started, &self);
-  std::string path = self.dli_fname != nullptr ? self.dli_fname : "";
-  path = path.substr(0, path.rfind('/') + 1) + kCpuLibrary;
+  return self.dli_fname != nullptr ? self.dli_fname : "";
+}
+
+core::Backend* loadCpuBackend(std::string& problem) {
+  const std::string self = ownPath();
+  const std::string path = self.substr(0, self.rfind('/') + 1) + kCpuLibrary;
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* factory = library != nullptr ? dlsym(library, core::kBackendFactorySymbol) : nullptr;
-  if (factory != nullptr) return reinterpret_cast<core::BackendFactory>(factory)();
+  if (factory != nullptr) {
+    return reinterpret_cast<core::BackendFactory>(factory)(
+        {&startup().options,
+         [](const core::Finding& finding) { started.load()->process.report(finding); }, refuse});
+  }
   problem = dlerror();
   return nullptr;
 }
@@ -64,26 +77,49 @@ core::Backend& chooseBackend(core::BackendChoice choice) {
   return *backend;
 }
 
-// Exit handlers run newest first, so this one precedes those of the driver and cudart.
-void registerExitHandler() {
+// Before the program's first CUDA call, so that we hear of all that other code does.
+void listen(Startup& state, cuda::Entry entry) {
+  state.isWanted = true;
+  // A tool that the user chose comes first.
+  setenv("NVTX_INJECTION64_PATH", ownPath().c_str(), 0);
+  if (state.options.backend != core::BackendChoice::Cpu && state.options.cupti) {
+    cuda::startObserving(sanitizer, entry);
+  }
+}
+
+void beginExit() {
+  core::Sanitizer* running = sanitizerIfStarted();
+  if (running == nullptr) return;
+  guarded([&] { running->beginExit(); });
+  quietWatcher();
+}
+
+void onContextOpened() {
   static std::once_flag once;
   std::call_once(once, [] {
-    std::atexit([] {
-      if (core::Sanitizer* running = sanitizerIfStarted()) running->beginExit();
-    });
+    // Exit handlers run newest first, so this one precedes those of the driver and cudart.
+    std::atexit(beginExit);
+    startWatcher(*started);
   });
 }
 
 void afterForkInChild() {
+  watcherAfterFork();
   core::Sanitizer* inherited = started;
-  if (inherited == nullptr || inherited->process.backend.survivesFork()) return;
-  startup().isInherited = true;
-  started = nullptr;
+  if (inherited == nullptr) return;
+  if (inherited->process.backend.survivesFork()) {
+    inherited->afterForkInChild();
+    restartWatcherInChild();
+  } else {
+    startup().isInherited = true;
+    started = nullptr;
+  }
 }
 
 void finish(int /*status*/, void* /*unused*/) {
   core::Sanitizer* running = sanitizerIfStarted();
-  const std::optional<int> status = running != nullptr ? running->endExit() : std::nullopt;
+  if (running == nullptr) return;
+  const std::optional<int> status = guarded([&] { return running->endExit(); });
   if (!status) return;
   std::fflush(nullptr);
   _exit(*status);
@@ -97,6 +133,22 @@ __attribute__((destructor)) void scheduleFinish() {
 
 }  // namespace
 
+void refuse(const std::string& what, const core::Stack& stack) {
+  static std::mutex mutex;  // Of many threads that get here, one speaks.
+  mutex.lock();
+  if (core::Sanitizer* running = sanitizerIfStarted()) {
+    const auto all = running->contexts.all();
+    for (const auto& context : *all) {
+      if (core::RecordRing* ring = context->ring()) ring->flush();
+    }
+  }
+  std::string text = "the CPU backend cannot run " + what;
+  if (const core::Frame* frame = core::userFrame(stack)) {
+    text += "\nat " + frame->function + "  " + core::fileAndLine(*frame);
+  }
+  core::fatal(core::kUnsupportedStatus, text + "\nRun this program on a GPU.");
+}
+
 void addModule(const abi::HostModule& module) {
   if (module.version != abi::kVersion) {
     core::fatal(core::kUsageStatus,
@@ -105,6 +157,7 @@ void addModule(const abi::HostModule& module) {
   }
   Startup& state = startup();
   const std::lock_guard lock(state.mutex);
+  if (!state.isWanted) listen(state, cuda::Entry::Linked);
   state.modules.push_back(&module);
   if (core::Sanitizer* running = started) running->process.backend.addModule(module);
 }
@@ -131,9 +184,24 @@ core::Sanitizer* sanitizer() {
 
   core::Backend& backend = chooseBackend(state.options.backend);
   for (const abi::HostModule* module : state.modules) backend.addModule(*module);
-  started = new core::Sanitizer(state.options, backend, registerExitHandler);
-  pthread_atfork(nullptr, nullptr, afterForkInChild);
-  return started;
+  auto* fresh = new core::Sanitizer(state.options, backend, onContextOpened);
+  if (!backend.hasNoOtherMemory()) fresh->process.memory.setObservation(cuda::observation());
+  started = fresh;
+  pthread_atfork(watcherBeforeFork, watcherAfterFork, afterForkInChild);
+  return fresh;
+}
+
+core::Sanitizer* sanitizerIfCudaIsUp() {
+  if (core::Sanitizer* running = sanitizerIfStarted()) return running;
+  return startup().isWanted && cuda::isCudaInitialised() ? sanitizer() : nullptr;
 }
 
 }  // namespace cudamem::intercept
+
+// The driver calls this from cuInit if CUDA_INJECTION64_PATH names the library.
+extern "C" __attribute__((visibility("default"))) int
+InitializeInjection() {  // NOLINT(readability-identifier-naming)
+  using namespace cudamem::intercept;
+  guarded([] { listen(startup(), cudamem::cuda::Entry::Injected); });
+  return 1;
+}

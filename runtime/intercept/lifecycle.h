@@ -15,5 +15,10 @@ void removeModule(const abi::HostModule& module);
 core::Sanitizer* sanitizer();
 // The same, but null until then.
 core::Sanitizer* sanitizerIfStarted();
+// Starts it only if other code has initialised CUDA already.
+core::Sanitizer* sanitizerIfCudaIsUp();
+
+// See core::BackendHost.
+[[noreturn]] void refuse(const std::string& what, const core::Stack& stack);
 
 }  // namespace cudamem::intercept

@@ -1,4 +1,4 @@
-// The end of contexts and images.
+// Contexts' limits, and the end of contexts and images.
 #include "intercept/interceptor.h"
 
 namespace cudamem::intercept {
@@ -12,8 +12,31 @@ constexpr auto kEndContext = [](auto call, auto... args) {
   return status;
 };
 
+template <class Call, class Limit>
+core::Context* contextIfStackLimit(const Call& call, Limit limit, Status status) {
+  static_assert(int{cudaLimitStackSize} == int{CU_LIMIT_STACK_SIZE});
+  const bool isStack = static_cast<int>(limit) == cudaLimitStackSize && status == core::kSuccess;
+  return isStack ? call->contexts.current() : nullptr;
+}
+
+constexpr auto kSetLimit = [](auto call, auto limit, size_t value) {
+  const Status status =
+      call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(limit, value); });
+  if (core::Context* context = contextIfStackLimit(call, limit, status))
+    context->provisions().onStackLimitSet();
+  return status;
+};
+
+constexpr auto kGetLimit = [](auto call, size_t* value, auto limit) {
+  const Status status = call(value, limit);
+  if (core::Context* context = contextIfStackLimit(call, limit, status)) {
+    *value = context->provisions().stackLimitAsSet(*value);
+  }
+  return status;
+};
+
 constexpr auto kUnload = [](auto call, auto image) {
-  call->forgetImages();
+  call->forgetImage(image);
   return call(image);
 };
 
@@ -21,6 +44,10 @@ constexpr auto kUnload = [](auto call, auto image) {
 
 std::span<const Interceptor> lifetimeInterceptors() {
   static const Interceptor kRows[] = {
+      CUDAMEM_INTERCEPT(cudaDeviceSetLimit, kSetLimit),
+      CUDAMEM_INTERCEPT(cuCtxSetLimit, kSetLimit),
+      CUDAMEM_INTERCEPT(cudaDeviceGetLimit, kGetLimit),
+      CUDAMEM_INTERCEPT(cuCtxGetLimit, kGetLimit),
       CUDAMEM_INTERCEPT(cudaDeviceReset, kEndContext),
       CUDAMEM_INTERCEPT(cuCtxDestroy, kEndContext),
       CUDAMEM_INTERCEPT(cuDevicePrimaryCtxReset, kEndContext),

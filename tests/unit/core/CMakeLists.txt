@@ -4,5 +4,5 @@ cudamem_add_unit_test(reports_test
 target_compile_definitions(reports_test PRIVATE CUDAMEM_DOCS_DIR="${PROJECT_SOURCE_DIR}/docs")
 
 cudamem_add_unit_test(runtime_test
-  SOURCES device_table_test.cpp sanitizer_test.cpp
+  SOURCES device_table_test.cpp host_checks_test.cpp sanitizer_test.cpp
   LIBRARIES cudamem_core)

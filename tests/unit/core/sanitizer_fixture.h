@@ -81,6 +81,7 @@ class SanitizerTest : public testing::Test {
 
   // A call from main at this line.
   HostCall at(uint32_t line, const char* api, uint32_t flags = 0) {
+    callNotes() = {};
     const std::lock_guard lock(mutex_);
     abi::CallSite& site = sites_[{line, flags}];
     if (site.api == nullptr) site = {{"/src/demo.cu", "main", line, 3, flags}, api};
@@ -130,7 +131,10 @@ class SanitizerTest : public testing::Test {
   }
 
   Status synchronize() {
-    return sanitizer().waiter.waitForContext([&] { return backend.deviceStatus.load(); });
+    const Status status =
+        sanitizer().waiter.waitForContext([&] { return backend.deviceStatus.load(); });
+    if (status != kSuccess) sanitizer().afterFailure(at(40, "cudaDeviceSynchronize"), status);
+    return status;
   }
 
   abi::State& state() {

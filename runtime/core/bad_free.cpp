@@ -1,0 +1,128 @@
+#include "core/bad_free.h"
+
+#include <algorithm>
+#include <string>
+
+#include "core/host_memory.h"
+#include "core/text.h"
+
+namespace cudamem::core {
+namespace {
+
+constexpr size_t kLaunchesSearched = 256;
+
+const char* remedyFor(MemoryKind kind) {
+  switch (kind) {
+    case MemoryKind::Pinned:
+      return "free it with cudaFreeHost";
+    case MemoryKind::Registered:
+      return "it is registered host memory: call cudaHostUnregister, then free it as it was "
+             "allocated";
+    case MemoryKind::Mapping:
+      return "release it with cuMemUnmap";
+    case MemoryKind::Imported:
+      return "release it with cudaIpcCloseMemHandle";
+    case MemoryKind::Variable:
+      return "it is a variable, and is never freed";
+    default:
+      return "free it with cudaFree";
+  }
+}
+
+// Whether we can be sure, given that we know of no ordering.
+bool isCertainRace(Process& process, Context& context, const Launch& launch,
+                   const StreamInfo& stream) {
+  const bool isEitherLegacy =
+      stream.handle == kLegacyStream || launch.stream.handle == kLegacyStream;
+  const bool areBlocking = stream.isBlocking && launch.stream.isBlocking;
+  if (isEitherLegacy && areBlocking) return false;
+  // With no code but ours, nothing can have ordered them unseen.
+  if (process.backend.hasNoOtherMemory()) return true;
+
+  // Another thread's default stream cannot be asked, and the host may have seen the kernel finish.
+  if (launch.stream.handle == kPerThreadStream ||
+      context.device().queryStream(launch.stream.handle) != kNotReady) {
+    return false;
+  }
+  if (process.memory.isObserved() && !areBlocking) return true;
+  // Unseen waits, or unseen work in the legacy stream, would keep the free from being reached.
+  return process.order.isLastInStream(launch.point) &&
+         context.device().queryStream(stream.handle) == kSuccess &&
+         context.device().queryStream(launch.stream.handle) == kNotReady;
+}
+
+Finding describeRace(Process& process, const HostCall& call, const Block& block,
+                     const Launch& launch, size_t rootIndex) {
+  const KernelFacts& kernel = *launch.kernel;
+  const uint32_t siteIndex = kernel.roots[rootIndex].firstSite;
+  const std::optional<Site> site =
+      siteIndex != abi::kNoSite
+          ? process.sites.site(abi::makeHandle(kernel.info.moduleId, siteIndex))
+          : std::nullopt;
+  Finding finding{
+      .kind = Kind::UseAfterFree,
+      .stack = site ? site->frames : process.stacks.stack(launch.stack),
+      .access = site ? site->access : std::nullopt,
+      .space = abi::Space::Global,
+      .address = launch.roots[rootIndex],
+      .kernel = demangle(kernel.name),
+      .allocation = process.describe(block),
+      .launch = process.describe(launch),
+      .message = std::string(call.name) +
+                 " on another stream is not ordered after this kernel, which uses the buffer"};
+  finding.allocation->freed = process.stackOf(call);
+  finding.notes.emplace_back(
+      "free it on the kernel's stream, or first make the freeing stream wait for an event recorded "
+      "after the launch");
+  return finding;
+}
+
+}  // namespace
+
+void reportBadFree(Process& process, const HostCall& call, uint64_t address,
+                   std::optional<Block> block) {
+  const bool isOnHost = !block && classifyAddress(address) == HostMemory::Readable;
+  if (!block && !isOnHost) block = process.memory.recall(address);
+  // A destructor that frees what cudaDeviceReset already has does no harm.
+  if (!block && process.memory.wentWithContext(address)) {
+    callNotes().isExplained = true;
+    return;
+  }
+
+  Finding finding{.kind = Kind::InvalidFree,
+                  .stack = process.stackOf(call),
+                  .address = address,
+                  .operation = call.name};
+  const std::string name = call.name;
+  if (block) finding.allocation = process.describe(*block);
+  if (!block) {
+    finding.message = name + (isOnHost ? " of ordinary host memory, which CUDA did not allocate"
+                                       : " of an address that is in no allocation");
+  } else if (block->base != address) {
+    finding.message = name + " of a pointer " + counted(address - block->base, "byte") +
+                      " into a buffer: pass the pointer that the allocation returned";
+  } else if (block->isFreed) {
+    finding.kind = Kind::DoubleFree;
+    finding.message = name + " of a buffer that is already freed";
+  } else {
+    finding.message = name + " is the wrong function for this buffer; " + remedyFor(block->kind);
+  }
+  process.reportCall(finding);
+}
+
+void reportRacingLaunches(Process& process, Context& context, const HostCall& call,
+                          const Block& block, const StreamInfo& stream) {
+  if (!process.order.hasUnorderedKernels(stream.id)) return;
+  process.launches.forEachRecent(kLaunchesSearched, [&](const Launch& launch) {
+    const auto root = std::ranges::find_if(
+        launch.roots, [&](uint64_t address) { return address - block.base < block.sizeBytes; });
+    if (root != launch.roots.end() && launch.point.context == context.id() &&
+        launch.number > block.launchesThen && !process.order.mayPrecede(launch.point, stream.id) &&
+        isCertainRace(process, context, launch, stream)) {
+      process.report(describeRace(process, call, block, launch, root - launch.roots.begin()));
+    }
+    return launch.number > block.launchesThen;
+  });
+}
+
+}  // namespace cudamem::core

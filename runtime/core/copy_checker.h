@@ -1,0 +1,63 @@
+// Checks the host's copies and sets against the allocations, and keeps the shadow up to date.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/contexts.h"
+#include "core/function_ref.h"
+
+namespace cudamem::core {
+
+// Up to three dimensions of bytes.
+struct Region {
+  uint64_t pointer = 0;      // As the program passed it; this decides which allocation is meant.
+  uint64_t offsetBytes = 0;  // Of the first byte.
+  uint64_t widthBytes = 0;
+  uint64_t height = 1;
+  uint64_t pitchBytes = 0;
+  uint64_t depth = 1;
+  uint64_t layerPitchBytes = 0;
+
+  [[nodiscard]] bool empty() const { return widthBytes == 0 || height == 0 || depth == 0; }
+  // From the first byte to the last. Saturates.
+  [[nodiscard]] uint64_t spanBytes() const;
+};
+
+// Has the values of cudaMemcpyKind.
+enum class Direction : uint8_t { HostToHost, HostToDevice, DeviceToHost, DeviceToDevice, Inferred };
+
+// A side that is not linear memory, or that a set lacks, is left empty.
+struct Copy {
+  Region to;
+  Region from;
+  Direction direction = Direction::Inferred;
+  StreamHandle stream = kLegacyStream;
+};
+
+// Thread-safe.
+class CopyChecker {
+ public:
+  // A faulty copy must not happen, but must fail as it would without gaps and quarantine. For
+  // Sabotaged, the real call is to be made with a null pointer.
+  enum class How : uint8_t { AsWritten, Sabotaged };
+
+  CopyChecker(Process& process, Contexts& contexts) : process_(process), contexts_(contexts) {}
+
+  Status copy(const HostCall& call, const Copy& copy, FunctionRef<Status(How)> real);
+  // The address of a variable, whose block is then known. Zero if it is none.
+  uint64_t locateSymbol(const HostCall& call, const void* symbol);
+
+ private:
+  [[nodiscard]] Finding describe(const HostCall& call, const Region& region,
+                                 abi::AccessKind access) const;
+  bool isFaulty(const HostCall& call, const Region& region, abi::AccessKind access,
+                const std::optional<Block>& block);
+  void explainFailure(const HostCall& call, const Copy& copy, bool knowsTo, bool knowsFrom);
+  void markWritten(const Copy& copy, const Block& to, const std::optional<Block>& from);
+
+  Process& process_;
+  Contexts& contexts_;
+};
+
+}  // namespace cudamem::core

@@ -1,0 +1,132 @@
+#include "core/provisions.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "core/align.h"
+#include "core/diagnostics.h"
+#include "core/record_finding.h"
+
+namespace cudamem::core {
+namespace {
+
+// The smallest block of the device heap takes 48 bytes of it, and 32 to track.
+constexpr uint64_t kSmallestHeapBlockBytes = 48;
+constexpr uint64_t kTrackingBytes = 32;
+constexpr uint64_t kMaxHeapTrackingBytes = 64 * kMiB;
+constexpr uint64_t kHeapQuarantineDivisor = 8;
+// Every thread that the device can hold gets this much more, so it has to be bounded.
+constexpr uint64_t kMaxAddedStackBytes = 16 * kKiB;
+constexpr uint64_t kEveryFault = ~uint64_t{0};
+
+uint64_t suppressedFaults(const auto& reporter, Finding finding) {
+  uint64_t mask = 0;
+  for (unsigned index = 0; index < abi::kFaultCount; ++index) {
+    const auto fault = static_cast<abi::Fault>(index);
+    finding.kind = kindOf(fault);
+    if constexpr (requires { reporter.suppresses(finding); })
+      if (fault != abi::Fault::Stopped && reporter.suppresses(finding))
+        mask |= uint64_t{1} << index;
+  }
+  return mask;
+}
+
+}  // namespace
+
+template <class T>
+void Provisions::setInState(size_t offsetBytes, const T& value) {
+  device_.upload(state_ + offsetBytes, std::as_bytes(std::span(&value, 1)));
+}
+
+void Provisions::provideFor(Kernel& kernel) {
+  if (kernel.isProvidedFor.load(std::memory_order_acquire) || state_ == 0) return;
+  const std::lock_guard lock(mutex_);
+  if ((kernel.moduleFlags & (abi::kUsesDeviceHeap | abi::kCallsOtherModules)) != 0) provideHeap();
+  if (kernel.has(abi::kUnboundedStack) && !needsStack_) isStackDue_ = needsStack_ = true;
+  addSuppressions(kernel);
+  kernel.isProvidedFor.store(true, std::memory_order_release);
+}
+
+void Provisions::provideHeap() {
+  if (std::exchange(hasHeap_, true)) return;
+  const uint64_t limitBytes = device_.limit(Limit::HeapBytes);
+  const uint64_t sizeBytes =
+      std::clamp(alignUp(limitBytes / kSmallestHeapBlockBytes * kTrackingBytes, kMiB), kMiB,
+                 kMaxHeapTrackingBytes);
+  const uint64_t address = device_.allocate(sizeBytes);
+  if (address == 0) {
+    warn("the device has no memory left for checking device-side malloc");
+    return;
+  }
+  device_.fill(address, 0, sizeBytes);
+  setInState(offsetof(abi::State, heapBytes), sizeBytes);
+  setInState(offsetof(abi::State, heapQuarantineBytes),
+             std::min(limitBytes / kHeapQuarantineDivisor, process_.options.quarantine_mb * kMiB));
+  setInState(offsetof(abi::State, heap), address);
+  device_.finishCopies();
+}
+
+void Provisions::addSuppressions(const Kernel& kernel) {
+  const abi::KernelInfo& info = kernel.facts->info;
+  const size_t before = suppressions_.size();
+  const auto add = [&](uint64_t key, uint64_t faults) {
+    if (faults != 0) suppressions_[key] |= faults;
+  };
+  // A graph that is built by hand runs even an excluded kernel with its checks.
+  if (kernel.isExcluded) add(info.kernelId, kEveryFault);
+  if (info.kernelId != 0 && !process_.options.suppressions.empty()) {
+    add(info.kernelId,
+        suppressedFaults(process_.reporter, {.kernel = demangle(kernel.facts->name)}));
+    const bool isNew = searchedModules_.insert(info.moduleId).second;
+    const uint32_t sites = isNew ? process_.sites.siteCount(info.moduleId) : 0;
+    for (uint32_t index = 0; index < sites; ++index) {
+      const abi::Handle site = abi::makeHandle(info.moduleId, index);
+      add(site, suppressedFaults(process_.reporter, {.stack = process_.sites.frames(site)}));
+    }
+    hasSuppressions_ = !suppressions_.empty();
+  }
+  if (suppressions_.size() == before) return;
+
+  // Running kernels may be searching the old list, so the new one goes elsewhere, and the count
+  // grows last.
+  std::vector<abi::Suppression> list;
+  list.reserve(suppressions_.size());
+  for (const auto& [key, faults] : suppressions_) list.push_back({key, faults});
+  const std::span bytes = std::as_bytes(std::span(list));
+  const uint64_t address = device_.allocate(bytes.size());
+  if (address == 0) return;
+  device_.upload(address, bytes);
+  setInState(offsetof(abi::State, suppressions), address);
+  setInState(offsetof(abi::State, suppressionCount), static_cast<uint32_t>(list.size()));
+  device_.finishCopies();
+}
+
+void Provisions::applyStackLimit() {
+  if (!isStackDue_.load(std::memory_order_relaxed) || process_.openCaptures != 0) return;
+  if (!isStackDue_.exchange(false)) return;
+  // Checks make each frame larger, and the driver cannot size a stack whose depth it cannot see.
+  const uint64_t setBytes = device_.limit(Limit::StackBytes);
+  uint64_t addedBytes = std::min(2 * setBytes + kKiB, kMaxAddedStackBytes);
+  while (addedBytes >= 256 &&
+         device_.setLimit(Limit::StackBytes, setBytes + addedBytes) != kSuccess) {
+    addedBytes /= 2;
+  }
+  const uint64_t actualBytes = device_.limit(Limit::StackBytes);
+  const std::lock_guard lock(mutex_);
+  addedStackBytes_ = actualBytes - std::min(actualBytes, setBytes);
+}
+
+uint64_t Provisions::stackLimitAsSet(uint64_t actualBytes) {
+  const std::lock_guard lock(mutex_);
+  return actualBytes - std::min(actualBytes, addedStackBytes_);
+}
+
+void Provisions::onStackLimitSet() {
+  const std::lock_guard lock(mutex_);
+  addedStackBytes_ = 0;
+  isStackDue_ = needsStack_;
+}
+
+}  // namespace cudamem::core

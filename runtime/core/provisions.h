@@ -1,0 +1,54 @@
+// What only some kernels need of their context: tracking for device-side malloc, a larger stack,
+// and the list of suppressed sites.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "core/kernel.h"
+#include "core/process.h"
+
+namespace cudamem::core {
+
+// Thread-safe.
+class Provisions {
+ public:
+  // `state` is the address of the context's State, or zero if it has none.
+  Provisions(Process& process, Device& device, uint64_t state)
+      : process_(process), device_(device), state_(state) {}
+
+  // Before each launch, and before a node is added to a graph. A repeat costs one load.
+  void provideFor(Kernel& kernel);
+  // Before each launch that is not captured: setting the limit would break a capture.
+  void applyStackLimit();
+
+  // The program sees only the limit that it set.
+  [[nodiscard]] uint64_t stackLimitAsSet(uint64_t actualBytes);
+  void onStackLimitSet();
+
+  [[nodiscard]] bool hasSuppressions() const { return hasSuppressions_; }
+
+ private:
+  void provideHeap();
+  void addSuppressions(const Kernel& kernel);
+  template <class T>
+  void setInState(size_t offsetBytes, const T& value);
+
+  Process& process_;
+  Device& device_;
+  const uint64_t state_;
+  std::atomic<bool> isStackDue_ = false;
+  std::atomic<bool> hasSuppressions_ = false;
+
+  std::mutex mutex_;
+  bool hasHeap_ = false;
+  bool needsStack_ = false;
+  uint64_t addedStackBytes_ = 0;
+  std::set<uint64_t> searchedModules_;
+  std::map<uint64_t, uint64_t> suppressions_;  // Fault masks, by key.
+};
+
+}  // namespace cudamem::core

@@ -1,0 +1,63 @@
+#include "core/totals.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <string>
+
+#include "core/diagnostics.h"
+#include "core/report_wording.h"
+#include "core/text.h"
+
+namespace cudamem::core {
+namespace {
+
+std::string launches(uint64_t count) {
+  return std::to_string(count) + (count == 1 ? " launch" : " launches");
+}
+
+// One write, so that processes can share the file.
+void appendSummary(const std::string& path, uint64_t checked, uint64_t unchecked) {
+  const std::string line = "{\"pid\":" + std::to_string(getpid()) +
+                           ",\"checked_launches\":" + std::to_string(checked) +
+                           ",\"unchecked_launches\":" + std::to_string(unchecked) + "}\n";
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (file < 0 || write(file, line.data(), line.size()) != static_cast<ssize_t>(line.size())) {
+    warn("cannot write the summary to " + path);
+  }
+  if (file >= 0) close(file);
+}
+
+}  // namespace
+
+void publishTotals(Process& process) {
+  uint64_t checked = 0;
+  uint64_t unchecked = 0;
+  std::string gaps;
+  process.launches.forEachKernel([&](const KernelFacts& kernel) {
+    checked += kernel.checkedLaunches;
+    unchecked += kernel.uncheckedLaunches;
+    if (!process.options.stats) return;
+    const std::string name = shortName(demangle(kernel.name));
+    if (kernel.uncheckedLaunches != 0) {
+      gaps += "\n" + launches(kernel.uncheckedLaunches) + " of " + name + ": " +
+              kernel.whyUnchecked.load();
+    }
+    if (kernel.checkedLaunches != 0 && kernel.info.uncheckedAccesses != 0) {
+      gaps += "\n" + name + " has " + counted(kernel.info.uncheckedAccesses, "instruction") +
+              " that cannot be checked";
+    }
+  });
+
+  if (process.options.stats) {
+    const char* unseen =
+        "\nkernels that unchecked code launches, such as cuBLAS's, are not counted";
+    process.reporter.notice(launches(checked) + " checked, " + std::to_string(unchecked) +
+                            " unchecked" + gaps +
+                            (process.backend.hasNoOtherMemory() ? "" : unseen));
+  }
+  process.reporter.printSummary(process.launches.count());
+  if (!process.options.summary.empty()) appendSummary(process.options.summary, checked, unchecked);
+}
+
+}  // namespace cudamem::core

@@ -1,0 +1,15 @@
+# Writes cuda_names.inc: the functions of the toolkit's two APIs that return an error code. A
+# program's own cudaSetUp() is told from them by this list.
+function(cudamem_write_cuda_names output)
+  set(names)
+  foreach(header cuda.h cuda_runtime_api.h)
+    file(STRINGS ${CUDAMEM_CUDA_ROOT}/include/${header} lines
+      REGEX "(CUresult CUDAAPI|cudaError_t CUDARTAPI) +cu[A-Za-z0-9]+")
+    string(REGEX MATCHALL "API +cu[A-Za-z0-9]+" found "${lines}")
+    list(APPEND names ${found})
+  endforeach()
+  list(TRANSFORM names REPLACE "API +(.*)" "\"\\1\",")
+  list(REMOVE_DUPLICATES names)
+  list(JOIN names "\n" text)
+  file(CONFIGURE OUTPUT ${output} CONTENT "${text}\n")
+endfunction()

@@ -1,0 +1,45 @@
+// Launches from static constructors and destructors, before a reset and as the last thing in main,
+// and waits for none of them. A child that inherits CUDA leaves its parent's findings alone.
+// OPTIONS: leaks=1
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "inputs/fill.h"
+#include "program.h"
+
+struct Buffer {
+  Buffer() { check(cudaMalloc(&data, 10 * sizeof(int))); }
+  ~Buffer() { cudaFree(data); }
+  int* data = nullptr;
+};
+
+static int count = 10;
+
+static struct Early {
+  Early() {
+    const Buffer buffer;
+    fill<0><<<1, 32>>>(buffer.data, 10);
+  }
+  ~Early() { cudaFree(late); }
+  int* late = nullptr;
+} early;
+
+int main(int argc, char** argv) {
+  count += !isFixed(argc, argv);
+  int* data = nullptr;
+  check(cudaMalloc(&data, 10 * sizeof(int)));
+  fill<1><<<1, 32>>>(data, count);  // EXPECT at=launch kind=out-of-bounds
+  check(cudaDeviceReset());
+
+  check(cudaMalloc(&early.late, 10 * sizeof(int)));
+  static struct Late : Buffer {
+    ~Late() { fill<2><<<1, 32>>>(data, count); }  // EXPECT at=launch kind=out-of-bounds
+  } late;
+  if (fork() == 0) _exit(0);
+  int status = 0;
+  wait(&status);
+  fill<3><<<1, 32>>>(early.late, count);  // EXPECT at=launch kind=out-of-bounds
+  return failures + status;
+}
