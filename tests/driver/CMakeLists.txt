@@ -1,1 +1,1 @@
-cudamem_add_python_tests(clang_test.py)
+cudamem_add_python_tests(clang_test.py cudamem_test.py install_test.py nvcc_test.py)

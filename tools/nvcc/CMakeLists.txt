@@ -3,8 +3,9 @@ target_link_libraries(cudamem_nvcc_plan PUBLIC cudamem_driver)
 target_precompile_headers(cudamem_nvcc_plan REUSE_FROM cudamem_tool_support)
 
 set(files ${CUDAMEM_PLUGIN_DIR}/nvcc)
-configure_file(files/implicit_headers.h ${files}/implicit_headers.h COPYONLY)
-configure_file(files/loader.c ${files}/loader.c COPYONLY)
+foreach(file implicit_headers.h loader.c omp.h)
+  configure_file(files/${file} ${files}/${file} COPYONLY)
+endforeach()
 add_custom_command(OUTPUT ${files}/entry_points.inc
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:cudamem>
     -DOUTPUT=${files}/entry_points.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/list_entry_points.cmake

@@ -12,7 +12,8 @@ namespace {
 constexpr std::string_view kLenience =
     "-Wno-c++11-narrowing -Wno-register -Wno-reserved-user-defined-literal -Wno-vla-cxx-extension "
     "-Wno-missing-template-arg-list-after-template-kw -Wno-invalid-specialization -Wno-pass-failed "
-    "-Wno-unknown-pragmas -Wno-unknown-warning-option -Wno-ignored-optimization-argument "
+    "-Wno-implicit-const-int-float-conversion -Wno-unknown-pragmas -Wno-unknown-warning-option "
+    "-Wno-ignored-optimization-argument "
     "-Wno-unused-command-line-argument";
 
 // Host compiler flags, by how they start, that clang would otherwise apply to device code too.
@@ -96,7 +97,7 @@ void addDeviceFlags(const NvccCommandLine& line, Words& flags) {
     append(flags, {"-Xarch_device", "-O3"});
   }
   // Clang's older driver makes the relocatable objects that nvlink and nvcc know.
-  if (isRelocatable(line)) {
+  if (!line.has("dw") && (line.has("dc") || line.has("dlink") || line.isTrue("rdc", false))) {
     append(flags, {"-fgpu-rdc", "--no-offload-new-driver", "-D__CUDACC_RDC__"});
   }
   if (line.has("extended-lambda") || line.has("expt-extended-lambda")) {
@@ -148,7 +149,7 @@ Words clangFlagsFor(const NvccCommandLine& line, Language language,
                 "' cannot be honoured with clang. Drop it, or name the file in a "
                 "--cudamem-unchecked list.");
   }
-  if (wantsOpenMp(line)) {
+  if (contains(hostCompilerFlags(line), "-fopenmp")) {
     warnings.insert(
         "-fopenmp is ignored, because clang cannot use GCC's OpenMP library. "
         "Parallel regions in checked files run on one thread.");
@@ -177,14 +178,6 @@ Words namedArchitectures(const NvccCommandLine& line) {
   append(names, line.has("code") ? line.values("code") : Words{line.last("arch")});
   for (const std::string& text : names) addArchitectures(text, architectures);
   return architectures.empty() ? Words{kDefaultArchitecture} : architectures;
-}
-
-bool isRelocatable(const NvccCommandLine& line) {
-  return !line.has("dw") && (line.has("dc") || line.has("dlink") || line.isTrue("rdc", false));
-}
-
-bool wantsOpenMp(const NvccCommandLine& line) {
-  return contains(hostCompilerFlags(line), "-fopenmp");
 }
 
 }  // namespace cudamem::tools

@@ -19,7 +19,4 @@ Words clangFlagsFor(const NvccCommandLine& line, Language language,
 // "native". Virtual ones count as real, since clang always makes both.
 Words namedArchitectures(const NvccCommandLine& line);
 
-bool isRelocatable(const NvccCommandLine& line);
-bool wantsOpenMp(const NvccCommandLine& line);
-
 }  // namespace cudamem::tools

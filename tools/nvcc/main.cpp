@@ -62,15 +62,15 @@ Ending runStep(const Step& step) {
 
 Ending build(const NvccCommandLine& line, const Toolkit& toolkit) {
   const ScratchFolder scratch;
-  NvccSurroundings surroundings{
-      .prefix = ownPrefix(),
-      .toolkit = toolkit,
-      .clang = findClang(),
-      .scratch = scratch.path(),
-      .workingFolder = std::filesystem::current_path(),
-      .resolveArchitectures =
-          [&](auto& keyword) { return askNvccForArchitectures(toolkit, keyword); },
-      .findOpenMpHeaders = askGccForHeaders};
+  NvccSurroundings surroundings{.prefix = ownPrefix(),
+                                .toolkit = toolkit,
+                                .clang = findClang(),
+                                .gccHeaders = askGccForHeaders(),
+                                .scratch = scratch.path(),
+                                .workingFolder = std::filesystem::current_path(),
+                                .resolveArchitectures = [&](auto& keyword) {
+                                  return askNvccForArchitectures(toolkit, keyword);
+                                }};
   for (const std::string& list : line.values("cudamem-unchecked")) {
     append(surroundings.uncheckedPatterns, parseUncheckedList(readText(list)));
   }

@@ -179,7 +179,8 @@ class Planner {
       for (const std::string& gpu : gpus) words.push_back("--offload-arch=" + gpu);
     }
     append(words, clangFlagsFor(line_, language, plan_.warnings));
-    if (wantsOpenMp(line_)) append(words, {"-idirafter", around_.findOpenMpHeaders()});
+    append(words, {"-idirafter", around_.prefix.nvccFiles(),
+                   "-D__CUDAMEM_GCC_OMP_HEADER=<" + (around_.gccHeaders / "omp.h").string() + ">"});
     append(words, flags);
     const char* name = language == Language::Cuda ? "cuda" : language == Language::C ? "c" : "c++";
     append(words, {"-x", name, source, "-o", output});

@@ -17,13 +17,12 @@ struct NvccSurroundings {
   Prefix prefix;
   Toolkit toolkit;
   Path clang;
+  Path gccHeaders;
   Path scratch;
   Path workingFolder;
   Words uncheckedPatterns;
   // Turns native, all or all-major into GPUs.
   std::function<Words(const std::string& keyword)> resolveArchitectures;
-  // The folder with GCC's <omp.h>.
-  std::function<Path()> findOpenMpHeaders;
 };
 
 struct Step {

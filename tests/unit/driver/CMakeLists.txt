@@ -1,1 +1,1 @@
-cudamem_add_unit_test(driver_tests SOURCES plan_test.cpp LIBRARIES cudamem_driver)
+cudamem_add_unit_test(driver_tests SOURCES nvcc_test.cpp plan_test.cpp LIBRARIES cudamem_nvcc_plan)

@@ -1,0 +1,97 @@
+"""cudamem-nvcc and the CMake package, on projects written for nvcc."""
+
+import shutil
+import sys
+
+from workspace import ARCHITECTURE, DEMO, DEMO_FAULT, INPUTS, NVCC, PREFIX, TOOLKIT, Workspace
+
+ARCH_FLAG = f"-arch={ARCHITECTURE}"
+ARCH_NUMBER = ARCHITECTURE.removeprefix("sm_")
+
+
+class Projects(Workspace):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(INPUTS.parent / "project", self.folder, dirs_exist_ok=True)
+
+    def build_with_cmake(self, *settings):
+        self.call("cmake", "-B", "out", f"-DCMAKE_CUDA_ARCHITECTURES={ARCH_NUMBER}", *settings)
+        self.call("cmake", "--build", "out")
+
+    def assert_is_checked(self, program):
+        self.assertIn("__cudamem_call_begin", self.call("nm", program))
+        self.assert_finds([program, "5"], "store.cu:1")
+        self.assertNotIn("finding", self.call(program, "4"))
+
+    def test_make(self):
+        self.assertNotIn("warning", self.call("make", f"NVCC={NVCC}", f"ARCH={ARCH_NUMBER}"))
+        self.assertRegex((self.folder / "scale.d").read_text(), r"(?s)^scale\.o: .* scale\.h")
+        self.assert_is_checked("./scale")
+
+    def test_make_with_one_file_left_to_nvcc(self):
+        self.write("skip.txt", "\ufeff# Not for clang\r\n\r\n  sto*.cu \r\n")
+        output = self.call(
+            "make",
+            f"NVCC={NVCC}",
+            f"ARCH={ARCH_NUMBER}",
+            CUDAMEM_NVCC_FLAGS="--cudamem-unchecked=skip.txt",
+        )
+        self.assertIn("'store.cu' is left to nvcc", output)
+        self.assertNotIn("__cudamem", self.call("nm", "store.o"))
+        self.assertIn("__cudamem", self.call("nm", "scale.o"))
+        self.need_gpu()
+        self.assertEqual(self.call("./scale", "4"), "")
+
+    def test_cmake_with_one_setting(self):
+        self.build_with_cmake(f"-DCMAKE_CUDA_COMPILER={NVCC}")
+        self.assert_is_checked("out/scale")
+
+    def test_cmake_package(self):
+        with (self.folder / "CMakeLists.txt").open("a") as file:
+            file.write("find_package(cudamem REQUIRED)\ncudamem_instrument(kernels)\n")
+        self.build_with_cmake(
+            f"-DCMAKE_CUDA_COMPILER={TOOLKIT}/bin/nvcc", f"-DCMAKE_PREFIX_PATH={PREFIX}"
+        )
+        self.assert_is_checked("out/scale")
+
+
+class Commands(Workspace):
+    def test_one_step_with_debug_code_and_per_thread_streams(self):
+        self.call(NVCC, ARCH_FLAG, "-g", "-G", "--default-stream", "per-thread", "-x", "cu", DEMO)
+        self.assert_finds(["./a.out"], DEMO_FAULT)
+
+    def test_supplies_the_implicit_headers(self):
+        self.assertEqual(self.call(NVCC, ARCH_FLAG, INPUTS / "implicit.cu"), "")
+        self.need_backend()
+        self.assertNotIn("finding", self.call("./a.out"))
+
+    def test_device_images(self):
+        self.write("k.cu", "__global__ void k(float* p) { p[0] = sqrtf(p[1]); }\n")
+        self.call(NVCC, "-ptx", "-arch=compute_110", "k.cu")
+        self.assertRegex((self.folder / "k.ptx").read_text(), r"(?s)\.target sm_110.*sqrt\.rn\.f32")
+        self.call(NVCC, "-fatbin", ARCH_FLAG, "k.cu", "-o", "image")
+        self.assertEqual((self.folder / "image").read_bytes()[:4], bytes.fromhex("50ed55ba"))
+
+    def test_source_that_clang_cannot_compile_gets_the_way_out(self):
+        self.write("m.cu", "__device__ __managed__ int count;\n")
+        output = self.call(NVCC, "-c", "m.cu", status=1)
+        self.assertIn("does not support __managed__", output)
+        self.assertIn("--cudamem-unchecked", output)
+
+    def test_version_and_help(self):
+        self.assertRegex(self.call(NVCC, "--version"), r"(?s)^nvcc: NVIDIA.*\ncudamem \d")
+        self.assertIn("--cudamem-arch", self.call(NVCC, "--help"))
+
+    def test_library_loaded_by_python(self):
+        self.call(NVCC, ARCH_FLAG, "-shared", INPUTS / "fill.cu", "-o", "fill.so")
+        script = "import ctypes; ctypes.CDLL('./fill.so').fillFour(5)"
+        self.assert_finds([sys.executable, "-c", script], "fill.cu:2")
+
+    def test_googletest_listener_fails_exactly_the_faulty_tests(self):
+        self.call(NVCC, ARCH_FLAG, "-c", INPUTS / "fill.cu")
+        self.call("c++", "-c", f"-I{PREFIX}/include", INPUTS / "suite.cpp")
+        self.call(NVCC, ARCH_FLAG, "suite.o", "fill.o", "-lgtest", "-lgtest_main")
+        self.need_backend()
+        summary = self.call("./a.out", status=66).split("5 tests from 1 test suite ran")[1]
+        self.assertIn("[  PASSED  ] 3 tests", summary)
+        self.assertIn("[  FAILED  ] Fill.Overflows\n[  FAILED  ] Fill.OverflowsAgain\n", summary)

@@ -1,0 +1,1 @@
+__device__ void store(int* out, int index, int value) { out[index] = value; }
