@@ -51,6 +51,7 @@ add_library(cudamem_pass MODULE
   range_tests.cpp
   register_budget.cpp
   register_probe.cpp
+  scopes.cpp
   sites.cpp
   source_frames.cpp
   source_marks.cpp

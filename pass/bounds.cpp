@@ -19,7 +19,7 @@ BasicBlock::iterator afterAllocas(Function& function) {
   return function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca();
 }
 
-// The last point that comes before every use of the lookup's two parts.
+// The last point that comes before every use of the lookup's parts.
 Instruction* firstNeed(CallInst& lookup, const DominatorTree& tree) {
   Instruction* need = nullptr;
   for (User* part : lookup.users()) {
@@ -107,7 +107,7 @@ Value* BoundsBuilder::context() {
 
 Value* BoundsBuilder::caller() {
   if (checked_.variant != Variant::Callee) return builder_.getInt64(0);
-  return checked_.function.getArg(contextParameter(checked_.function) + 1);
+  return checked_.function.getArg(contextParameter(checked_.function) + kCallerPart);
 }
 
 Value* BoundsBuilder::callerAt(const Instruction& call) {
@@ -129,15 +129,21 @@ uint32_t BoundsBuilder::variableNumber(Value* root) {
 
 BoundsValues BoundsBuilder::lookUp(Value* root, abi::Space space) {
   Value* table = directory();
-  const auto* definition = dyn_cast<Instruction>(root);
-  const bool comesBeforeTable =
-      definition == nullptr || (definition->getParent() == cast<Instruction>(table)->getParent() &&
-                                definition->comesBefore(cast<Instruction>(table)));
-  moveAfter(comesBeforeTable ? table : root);
-  Value* found = callLibrary(builder_, LibraryFunction::Lookup,
-                             {table, genericAddress(builder_, root, space), builder_.getFalse()});
+  // The table and the scope are in the entry block, and so may the root be.
+  Value* latest = isa<Instruction>(root) ? root : table;
+  for (Value* input : {table, scope()}) {
+    const auto* other = dyn_cast<Instruction>(input);
+    const auto* sofar = cast<Instruction>(latest);
+    if (other != nullptr && other->getParent() == sofar->getParent() && sofar->comesBefore(other)) {
+      latest = input;
+    }
+  }
+  moveAfter(latest);
+  Value* found =
+      callLibrary(builder_, LibraryFunction::Lookup,
+                  {table, genericAddress(builder_, root, space), scope(), builder_.getFalse()});
   return {builder_.CreateExtractValue(found, 0), builder_.CreateExtractValue(found, 1),
-          builder_.getInt64(0)};
+          isa<Constant>(scope()) ? builder_.getInt64(0) : builder_.CreateExtractValue(found, 2)};
 }
 
 BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
@@ -200,6 +206,7 @@ BoundsValues BoundsBuilder::boundsOfJoin(Value* join, abi::Space space) {
   PHINode* base = makePhi();
   PHINode* size = makePhi();
   const bool mayBeNamed =
+      !isa_and_nonnull<Constant>(scope()) ||
       (origins_.originOf(phi, space).kinds & (kVariable | kDynamicShared | kPassed)) != 0;
   PHINode* variable = mayBeNamed ? makePhi() : nullptr;
   const BoundsValues result{base, size,

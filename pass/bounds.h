@@ -19,6 +19,7 @@ struct CheckedFunction {
   KernelRoots* roots = nullptr;  // Null unless it is a kernel.
   uint32_t kernelId = 0;
   bool isWhollyProved = false;
+  llvm::Value* scope = nullptr;  // See scopes.h.
 
   // Then the last parameter is an abi::LaunchHeader and the roots' bounds.
   [[nodiscard]] bool isTwin() const { return variant == Variant::Lean || variant == Variant::Full; }
@@ -44,6 +45,7 @@ class BoundsBuilder {
 
   llvm::Value* context();
   llvm::Value* caller();
+  [[nodiscard]] llvm::Value* scope() const { return checked_.scope; }
   // The innermost call in user code, as the function that `call` calls sees it.
   llvm::Value* callerAt(const llvm::Instruction& call);
 

@@ -19,7 +19,6 @@ namespace {
 constexpr char kCheckedAttribute[] = "cudamem-checked";
 constexpr char kReturnsBoundsAttribute[] = "cudamem-returns-bounds";
 constexpr unsigned kBoundsParts = 3;
-constexpr unsigned kContextParts = 2;
 
 bool isGenericPointer(const Type* type) {
   return type->isPointerTy() && type->getPointerAddressSpace() == kGenericSpace;

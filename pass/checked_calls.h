@@ -1,8 +1,8 @@
 // The convention by which checked functions hand each other bounds.
 //
-// The checked version of `R f(A...)` takes A..., the context, the innermost call in user code, and
-// a base, a size and a variable for each pointer among A. If R is a pointer, the same three follow
-// it in the result.
+// The checked version of `R f(A...)` takes A..., the context, the innermost call in user code, the
+// innermost scope, and a base, a size and a variable for each pointer among A. If R is a pointer,
+// the same three follow it in the result.
 #pragma once
 
 #include <llvm/IR/Function.h>
@@ -40,7 +40,8 @@ void defineAsCallOfChecked(llvm::Function& original, llvm::Function& checked);
 // Makes `call` call `checked` instead. The added arguments are poison so far.
 void redirectToChecked(llvm::CallInst& call, llvm::Function& checked);
 
-// The number of the first added parameter, which is the context; the caller's site follows it.
+// The first added parameters, counted from contextParameter.
+enum ContextPart : uint8_t { kContextPart, kCallerPart, kScopePart, kContextParts };
 unsigned contextParameter(const llvm::Function& checked);
 // The number of the first of the three parameters that go with parameter `pointer`, if it has any.
 std::optional<unsigned> boundsParameter(const llvm::Function& checked, unsigned pointer);

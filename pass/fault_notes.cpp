@@ -15,6 +15,7 @@
 #include "abi/checks.h"
 #include "device_library.h"
 #include "endless_loops.h"
+#include "settings.h"
 #include "traps.h"
 
 using namespace llvm;
@@ -178,7 +179,8 @@ class Expander {
     }
     AllocaInst* mask = masks()[*number / kNotesPerMask];
     builder_.CreateStore(builder_.CreateOr(load(mask), bitOf(*number)), mask);
-    builder_.CreateStore(builder_.CreateAdd(load(faults()), builder_.getInt32(1)), faults());
+    if (setting("X_NOCOUNT").empty())
+      builder_.CreateStore(builder_.CreateAdd(load(faults()), builder_.getInt32(1)), faults());
   }
 
   // Each way out gets a return of its own: a thread that waited for others at a common one would

@@ -15,6 +15,7 @@
 #include "device_library.h"
 #include "fault_notes.h"
 #include "loop_ranges.h"
+#include "scopes.h"
 #include "settings.h"
 #include "traps.h"
 
@@ -70,7 +71,8 @@ void fillCall(CallInst& call, CheckCollector& collector) {
   const Function& callee = *call.getCalledFunction();
   const unsigned context = contextParameter(callee);
   call.setArgOperand(context, collector.bounds().context());
-  call.setArgOperand(context + 1, collector.bounds().callerAt(call));
+  call.setArgOperand(context + kCallerPart, collector.bounds().callerAt(call));
+  call.setArgOperand(context + kScopePart, collector.bounds().scope());
   for (unsigned index = 0; index < context; ++index) {
     const std::optional<unsigned> first = boundsParameter(callee, index);
     if (!first) continue;
@@ -131,13 +133,14 @@ CheckedSummary summarise(const Function& function) {
 
 }  // namespace
 
-CheckedSummary checkFunction(const CheckedFunction& checked, const SourceMarks& marks,
-                             SiteTable& sites, Effort effort) {
+CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, SiteTable& sites,
+                             Effort effort) {
   Function& function = checked.function;
   if (checked.variant == Variant::Lean) cutAfterEnds(function);
   removeUnreachableBlocks(function);
   if (effort == Effort::Unoptimised) promoteSlots(function);
   copyByValueArguments(function);
+  checked.scope = buildScope(checked, sites);
   if (effort == Effort::Optimised && proofsAreOn() && setting("X_NOLOOPS").empty())
     versionLoops(checked, marks, sites);
 

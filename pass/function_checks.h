@@ -14,7 +14,7 @@ struct CheckedSummary {
 };
 
 // Its calls must already go to checked versions.
-CheckedSummary checkFunction(const CheckedFunction& checked, const SourceMarks& marks,
-                             SiteTable& sites, Effort effort);
+CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, SiteTable& sites,
+                             Effort effort);
 
 }  // namespace cudamem::pass

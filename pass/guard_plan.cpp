@@ -186,6 +186,9 @@ bool canRedirect(const Check& check) {
   if (!setting("X_NOREDIRECT").empty() &&
       check.access.alignment.value() <= *check.access.constantSize())
     return false;
+  // One store under a condition becomes a predicated store. Several that are to be fused do not.
+  const bool mayBeFused = check.access.alignment > *check.access.constantSize();
+  if (!check.access.isRead() && !mayBeFused) return false;
   if (check.origin.space == abi::Space::Global) return true;
   // A load may go to the start of its own variable. No on-chip memory can be spared for a sink.
   const auto* size = dyn_cast<ConstantInt>(check.bounds.size);

@@ -1,13 +1,16 @@
 #include "kernel_plan.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include "abi/checks.h"
 #include "check.h"
 #include "launch_proof.h"
+#include "settings.h"
 
 using namespace llvm;
 
@@ -23,12 +26,37 @@ void canonicaliseLoops(Function& function) {
   for (Loop* loop : loops) formLCSSARecursively(*loop, tree, &loops, nullptr);
 }
 
-std::optional<ProofTarget> targetOf(PointerOrigins& origins, Value* value) {
+// Float arrays are often read as float4 without being declared so aligned. They are all the same
+// if the size of every shared variable is a multiple of that.
+Align alignmentOfAllShared(const Function& kernel) {
+  Align alignment(isKernel(kernel) && isWholeProgram() ? kMaxAlignment : 1);
+  SetVector<const User*> reached;
+  reached.insert(&kernel);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (const auto* function = dyn_cast<Function>(reached[next])) {
+      reached.insert_range(make_pointer_range(instructions(*function)));
+    } else if (const auto* call = dyn_cast<CallBase>(reached[next]);
+               call != nullptr && call->isIndirectCall()) {
+      return Align(1);
+    } else if (isa<GlobalVariable>(reached[next])) {
+      const Root variable = *variableAt(*reached[next], kernel.getDataLayout());
+      if (variable.space == abi::Space::Shared)
+        alignment = commonAlignment(alignment, variable.sizeBytes);
+    }
+    for (const Value* operand : reached[next]->operand_values()) {
+      if (isa<GlobalValue, ConstantExpr>(operand)) reached.insert(cast<User>(operand));
+    }
+  }
+  return alignment;
+}
+
+std::optional<ProofTarget> targetOf(PointerOrigins& origins, Align ofShared, Value* value) {
   if (!isa<GlobalVariable, AllocaInst, Argument, LoadInst>(value) ||
       !value->getType()->isPointerTy()) {
     return std::nullopt;
   }
-  const Root root = origins.rootOf(value, abi::Space::Unknown);
+  Root root = origins.rootOf(value, abi::Space::Unknown);
+  if (root.space == abi::Space::Shared) root.alignment = std::max(root.alignment, ofShared);
   switch (root.kind) {
     case kVariable:
       return ProofTarget{ProofTarget::Kind::Variable, root.sizeBytes, root.alignment.value()};
@@ -76,8 +104,9 @@ KernelPlan proveAccesses(Function& function, SourceMarks& marks) {
       accesses.push_back(std::move(access));
     }
   }
-  ProofPlan proofs =
-      planProofs(function, queries, [&](Value* value) { return targetOf(origins, value); });
+  const Align ofShared = alignmentOfAllShared(function);
+  ProofPlan proofs = planProofs(function, queries,
+                                [&](Value* value) { return targetOf(origins, ofShared, value); });
   plan.proof = std::move(proofs.program);
   plan.provesEveryAccess = true;
 

@@ -9,7 +9,6 @@
 #include "constant_faults.h"
 #include "device_module.h"
 #include "host_calls.h"
-#include "host_device_ir.h"
 
 using namespace llvm;
 
@@ -56,10 +55,7 @@ Step<Module> proveStep(const SharedState& state) {
 }
 
 Step<Module> checkStep(const SharedState& state, Effort effort) {
-  return onDevice([state, effort](Module& module) {
-    state->check(module, effort);
-    exportDeviceIr(module);
-  });
+  return onDevice([state, effort](Module& module) { state->check(module, effort); });
 }
 
 Step<Function> followStep(const SharedState& state) {

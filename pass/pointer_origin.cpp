@@ -68,7 +68,8 @@ Root rootOfGlobal(const GlobalVariable& global, const DataLayout& layout) {
       global.getValueType()->isSized() ? layout.getTypeAllocSize(global.getValueType()) : 0;
   const Align alignment = global.getPointerAlignment(layout);
   if (space == abi::Space::Shared && global.isDeclaration()) {
-    return {kDynamicShared, space, 0, alignment};
+    // ptxas starts it on a boundary of 16 bytes, however it is declared.
+    return {kDynamicShared, space, 0, std::max(alignment, Align(kMaxAlignment))};
   }
   if (sizeBytes == 0) return {space == abi::Space::Shared ? kUnbounded : kLookedUp, space};
   return {kVariable, space, sizeBytes, alignment};

@@ -32,6 +32,19 @@ class AccessTraits {
   uint32_t bits_;
 };
 
+struct NamedBounds {
+  uint64_t base;
+  uint64_t size;
+  Handle variable;
+};
+
+// A checked function lists on its stack the on-chip variables whose addresses it lets go of: this,
+// then NamedBounds[count].
+struct ScopeHeader {
+  uint64_t outer;  // The nearest caller's list, or zero.
+  uint64_t count;
+};
+
 // Set in a count of faults if the thread was then stopped.
 inline constexpr uint32_t kThreadStopped = 1U << 31;
 

@@ -10,6 +10,7 @@
 #include "device/hardware.h"
 #include "device/heap_calls.h"
 #include "device/record.h"
+#include "device/scopes.h"
 #include "device/table_lookup.h"
 #include "device/uninit.h"
 #include "device/verdict.h"
@@ -78,28 +79,31 @@ CUDAMEM_HOT uint64_t __cudamem_directory() {
   return state() == nullptr ? 0 : state()->fastDirectory;
 }
 
-CUDAMEM_COLD abi::Bounds __cudamem_lookup_slow(uint64_t root, bool mayBeFreed) {
+CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scope,
+                                                    bool mayBeFreed) {
   const abi::State* current = state();
-  if (current == nullptr || isOnChip(root)) return abi::kAnyAddress;
+  if (current == nullptr || isOnChip(root)) return findVariable(scope, root);
   abi::Entry owner = findOwner(current->directory, root);
   if (owner.base == 0 && !mayBeFreed) owner = Heap::entryAt(Heap(*current).find(root));
   constexpr uint8_t kJudgeEachAccess = abi::kFreed | abi::kFiller | abi::kReadOnly | abi::kShadowed;
   if (owner.size() == 0 || (owner.flags() & kJudgeEachAccess) != 0) {
-    return abi::rootBounds(root, abi::RootState::Unresolved);
+    return {abi::rootBounds(root, abi::RootState::Unresolved).base, 0, 0};
   }
-  return {owner.base, owner.size()};
+  return {owner.base, owner.size(), 0};
 }
 
 // The bounds of a pointer whose origin the compiler cannot see. If device code may free it while
 // they are in use, a heap block gets none, so that each access asks again.
-CUDAMEM_HOT abi::Bounds __cudamem_lookup(uint64_t directory, uint64_t root, bool mayBeFreed) {
+CUDAMEM_HOT abi::NamedBounds __cudamem_lookup(uint64_t directory, uint64_t root, uint64_t scope,
+                                              bool mayBeFreed) {
   if (directory != 0) {
     const abi::Bounds found = findFast(
         directory, root, []<class T>(uint64_t address, T) { return global<const T>(address); });
-    if (__builtin_expect(static_cast<long>(found.size != 0), 1) != 0) return found;
+    if (__builtin_expect(static_cast<long>(found.size != 0), 1) != 0)
+      return {found.base, found.size, 0};
   }
-  if (root == 0) return abi::rootBounds(0, abi::RootState::Unresolved);
-  return __cudamem_lookup_slow(root, mayBeFreed);
+  if (root == 0) return {abi::rootBounds(0, abi::RootState::Unresolved).base, 0, 0};
+  return __cudamem_lookup_slow(root, scope, mayBeFreed);
 }
 
 // Records faults that a kernel has already skipped, against bounds that are final.
