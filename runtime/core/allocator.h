@@ -47,6 +47,8 @@ class Allocator {
 
   // For any other call that needs device memory: tries again after emptying the quarantine.
   Status retryIfOutOfMemory(const HostCall& call, FunctionRef<Status()> attempt);
+  // Frees all that is held, waiting if need be. Returns whether there was any.
+  bool emptyQuarantines();
   // Frees what can be without waiting. Returns how many bytes are still held.
   uint64_t emptyQuarantineIfIdle(Context& context);
   // How much of a memory pool's use is gaps and quarantine.
@@ -72,7 +74,6 @@ class Allocator {
   void release(Context& owner, const Quarantine::Held& held, StreamHandle stream);
   Status freeForGood(const Block& block, const HostCall& call, Free free);
   void refundGap(const Block& block);
-  bool emptyQuarantines();
 
   Process& process_;
   Contexts& contexts_;

@@ -204,11 +204,9 @@ class Backend {
   // the program is linked to. Asked once for each name. Interceptors wrap the answer.
   virtual void* resolve(const char* api) = 0;
 
-  // For an `api` that resolves to null: whether the program's own `function` may be called. If not,
-  // the program stops with a message.
-  [[nodiscard]] virtual bool canForward(const char* /*api*/, const void* /*function*/) const {
-    return true;
-  }
+  // Whether the program's own cudart, driver and CUDA libraries work. If not, a call that resolves
+  // to null stops the program with a message.
+  [[nodiscard]] virtual bool hasCudaBehindIt() const { return true; }
 
   // Told of every checked translation unit, those loaded before the backend included.
   virtual void addModule(const abi::HostModule& /*module*/) {}

@@ -1,5 +1,7 @@
 #include "core/debugger.h"
 
+#include <unistd.h>
+
 #include <fstream>
 #include <string>
 
@@ -12,9 +14,11 @@ bool isUnderCudaGdb() {
   std::string word;
   while (status >> word && word != "TracerPid:") {
   }
-  std::string tracer;
+  pid_t tracer = 0;
+  status >> tracer;
+  // Some sandboxes never name a tracer.
   std::string name;
-  if (status >> tracer && tracer != "0") std::ifstream("/proc/" + tracer + "/comm") >> name;
+  std::ifstream("/proc/" + std::to_string(tracer != 0 ? tracer : getppid()) + "/comm") >> name;
   return name.starts_with("cuda-gdb");
 }
 

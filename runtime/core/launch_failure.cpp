@@ -9,6 +9,7 @@ namespace {
 constexpr Status kInvalidDeviceFunction = 98;
 constexpr Status kNoKernelImage = 209;
 constexpr Status kUnsupportedPtx = 222;
+constexpr Status kInvalidHandle = 400;
 constexpr char kAxes[] = "xyz";
 
 using Size = std::array<uint32_t, 3>;
@@ -130,6 +131,11 @@ std::string explainLaunchFailure(const FailedLaunch& launch) {
         "the driver is too old for the program's PTX: update it, or compile with "
         "--cuda-gpu-arch=sm_{}",
         arch);
+  }
+  if (launch.status == kInvalidHandle) {
+    return launch.kernel ? "the stream is destroyed, or belongs to another device"
+                         : "CUDA does not know the kernel: clang registers a file's kernels only "
+                           "after its static constructors have run, so launch it later";
   }
   std::string text = explainShape(launch);
   for (const auto explain : {explainThreads, explainSharedMemory, explainCooperative}) {

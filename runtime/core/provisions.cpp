@@ -21,14 +21,13 @@ constexpr uint64_t kHeapQuarantineDivisor = 8;
 constexpr uint64_t kMaxAddedStackBytes = 16 * kKiB;
 constexpr uint64_t kEveryFault = ~uint64_t{0};
 
-uint64_t suppressedFaults(const auto& reporter, Finding finding) {
+uint64_t suppressedFaults(const Reporter& reporter, Finding finding) {
   uint64_t mask = 0;
   for (unsigned index = 0; index < abi::kFaultCount; ++index) {
     const auto fault = static_cast<abi::Fault>(index);
     finding.kind = kindOf(fault);
-    if constexpr (requires { reporter.suppresses(finding); })
-      if (fault != abi::Fault::Stopped && reporter.suppresses(finding))
-        mask |= uint64_t{1} << index;
+
+    if (fault != abi::Fault::Stopped && reporter.suppresses(finding)) mask |= uint64_t{1} << index;
   }
   return mask;
 }

@@ -39,6 +39,7 @@ namespace cudamem::cuda {
   X(cuMemFree)                                   \
   X(cuMemFreeAsync)                              \
   X(cuMemFreeHost)                               \
+  X(cuMemGetInfo)                                \
   X(cuMemHostGetDevicePointer)                   \
   X(cuMemHostRegister)                           \
   X(cuMemcpyDtoDAsync)                           \

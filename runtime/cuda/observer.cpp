@@ -7,6 +7,7 @@
 #include <exception>
 #include <string_view>
 
+#include "core/align.h"
 #include "core/diagnostics.h"
 #include "cuda/arguments.h"
 #include "cuda/cupti_library.h"
@@ -17,6 +18,9 @@ namespace cudamem::cuda {
 namespace {
 
 using core::MemoryKind;
+
+constexpr size_t kRoomBytes = 64 * core::kMiB;
+constexpr uint64_t kWorthFreeingBytes = 2 * core::kMiB;
 
 // One callback, before or after the call.
 struct Event {
@@ -50,10 +54,36 @@ struct Event {
 enum class Group : uint8_t { Always, Waits, Launches };
 void enable(Group group);
 
+const Driver& driver() {
+  std::string problem;
+  return *loadDriver(problem);
+}
+
+// Other code's allocation cannot be tried again, so the quarantine goes if it might be in the way.
+void makeRoom(const Event& event, uint64_t sizeBytes) {
+  core::Sanitizer& sanitizer = event.sanitizer;
+  // Asking what is free takes longer than a small allocation does.
+  if (!event.isBefore() || sizeBytes < core::kMiB) return;
+  const auto context = sanitizer.contexts.find(sanitizer.process.backend.currentContext());
+  if (context == nullptr ||
+      context->quarantine().heldBytes() + context->streamQuarantine().heldBytes() <
+          kWorthFreeingBytes)
+    return;
+  size_t freeBytes = 0;
+  size_t totalBytes = 0;
+  if (driver().cuMemGetInfo(&freeBytes, &totalBytes) == CUDA_SUCCESS &&
+      freeBytes - std::min(freeBytes, kRoomBytes) < sizeBytes) {
+    sanitizer.allocator.emptyQuarantines();
+  }
+}
+
+void onCreate(const Event& event) { makeRoom(event, event.params<cuMemCreate_params>().size); }
+
 // The allocators' parameters all begin as cuMemAlloc's do.
 template <MemoryKind Kind>
 void onAllocate(const Event& event) {
   const auto& params = event.params<cuMemAlloc_v2_params>();
+  if (Kind == MemoryKind::Device) makeRoom(event, params.bytesize);
   if (event.succeeded()) event.add(Kind, *params.dptr, params.bytesize);
 }
 
@@ -151,11 +181,10 @@ void onLaunch(const Event& event) {
 
 // Hearing of every launch slows each one, so it starts only when there may be a kernel of ours.
 void onLoadModule(const Event& event) {
-  std::string problem;
   size_t sizeBytes = 0;
-  if (event.succeeded() && loadDriver(problem)->cuModuleGetGlobal(
-                               nullptr, &sizeBytes, *event.params<cuModuleLoad_params>().module,
-                               abi::kStateSymbol) == CUDA_SUCCESS) {
+  if (event.succeeded() &&
+      driver().cuModuleGetGlobal(nullptr, &sizeBytes, *event.params<cuModuleLoad_params>().module,
+                                 abi::kStateSymbol) == CUDA_SUCCESS) {
     enable(Group::Launches);
   }
 }
@@ -208,6 +237,7 @@ constexpr Row kRows[] = {
     ROW(cuMemHostUnregister, , onFree),
     ROW(cuIpcCloseMemHandle, , onFree),
     ROW(cuIpcGetMemHandle, , onExport),
+    ROW(cuMemCreate, , onCreate),
     ROW(cuMemMap, , onMap),
     ROW(cuMemUnmap, , onUnmap),
 

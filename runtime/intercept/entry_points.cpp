@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cctype>
 
 #include <map>
 #include <mutex>
@@ -37,6 +38,7 @@ struct Route {
   core::StreamHandle defaultStream = core::kLegacyStream;
   void* replacement = nullptr;  // The backend's own implementation.
   void* interceptor = nullptr;
+  bool isRefused = false;  // It needs a GPU, and the backend has none.
 };
 
 constinit thread_local PendingCall pending{};
@@ -52,6 +54,16 @@ void* findInterceptor(std::string_view symbol) {
   return nullptr;
 }
 
+bool needsNoBackend(std::string_view symbol) {
+  return std::ranges::find(kNeedNoBackend, symbol) != std::end(kNeedNoBackend);
+}
+
+// The pass routes cudaFoo and cuFoo, which may be the program's own, and the libraries' functions.
+bool isLibraryFunction(std::string_view symbol) {
+  return !symbol.starts_with("__cuda") && !symbol.starts_with("cuda") &&
+         std::isupper(static_cast<unsigned char>(symbol[2])) == 0;
+}
+
 Route makeRoute(const char* symbol, core::Backend& backend) {
   Route route;
   std::string_view name = symbol;
@@ -64,6 +76,8 @@ Route makeRoute(const char* symbol, core::Backend& backend) {
   route.name = name.substr(0, name.rfind("_v"));
   route.isCuda = std::ranges::find(kCudaNames, route.name) != std::end(kCudaNames);
   if (!name.starts_with("cuda")) route.api = core::Api::Driver;
+  route.isRefused = !backend.hasCudaBehindIt() && route.replacement == nullptr &&
+                    (route.isCuda || isLibraryFunction(name)) && !needsNoBackend(name);
   return route;
 }
 
@@ -85,11 +99,15 @@ const Route& routeFor(abi::CallSite& site, core::Backend& backend) {
 void* begin(abi::CallSite& site, void* real) {
   core::Sanitizer* running = sanitizerIfStarted();
   if (running == nullptr) {
-    if (std::ranges::find(kNeedNoBackend, site.api) != std::end(kNeedNoBackend)) return real;
+    if (needsNoBackend(site.api)) return real;
     running = sanitizer();
     if (running == nullptr) return real;
   }
   const Route& route = routeFor(site, running->process.backend);
+  if (route.isRefused) {
+    core::StackDepot& stacks = running->process.stacks;
+    refuse(route.name, stacks.stack(stacks.capture(&site)));
+  }
   core::callNotes() = {};
   if (route.replacement != nullptr) real = route.replacement;
   if (route.interceptor == nullptr) return real;

@@ -136,14 +136,17 @@ __attribute__((destructor)) void scheduleFinish() {
 void refuse(const std::string& what, const core::Stack& stack) {
   static std::mutex mutex;  // Of many threads that get here, one speaks.
   mutex.lock();
+  core::Stack place = stack;
   if (core::Sanitizer* running = sanitizerIfStarted()) {
+    core::StackDepot& stacks = running->process.stacks;
+    if (place.empty()) place = stacks.stack(stacks.capture(nullptr));
     const auto all = running->contexts.all();
     for (const auto& context : *all) {
       if (core::RecordRing* ring = context->ring()) ring->flush();
     }
   }
   std::string text = "the CPU backend cannot run " + what;
-  if (const core::Frame* frame = core::userFrame(stack)) {
+  if (const core::Frame* frame = core::userFrame(place)) {
     text += "\nat " + frame->function + "  " + core::fileAndLine(*frame);
   }
   core::fatal(core::kUnsupportedStatus, text + "\nRun this program on a GPU.");

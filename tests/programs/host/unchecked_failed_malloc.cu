@@ -6,7 +6,7 @@
 
 __global__ void list_ids(int* ids, int first, int last) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (first + i < last) ids[i] = first + i;
+  if (first + i < last) ids[i] = first + i;  // MAY-REPORT
 }
 
 int main(int argc, char** argv) {

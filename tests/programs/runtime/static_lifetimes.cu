@@ -1,5 +1,5 @@
-// Launches from static constructors and destructors, before a reset and as the last thing in main,
-// and waits for none of them. A child that inherits CUDA leaves its parent's findings alone.
+// Allocates before main, and launches before a reset, as the last thing in main and from a static
+// destructor, waiting for none. A child that inherits CUDA leaves its parent's findings alone.
 // OPTIONS: leaks=1
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,10 +18,7 @@ struct Buffer {
 static int count = 10;
 
 static struct Early {
-  Early() {
-    const Buffer buffer;
-    fill<0><<<1, 32>>>(buffer.data, 10);
-  }
+  Early() { check(cudaMemset(Buffer().data, 0, 10 * sizeof(int))); }
   ~Early() { cudaFree(late); }
   int* late = nullptr;
 } early;

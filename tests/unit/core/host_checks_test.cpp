@@ -67,6 +67,14 @@ TEST(LaunchFailure, NamesTheMissingArchitecture) {
   EXPECT_THAT(explainLaunchFailure(launch), HasSubstr("--cuda-gpu-arch=sm_90"));
 }
 
+TEST(LaunchFailure, TellsABadStreamFromAnUnregisteredKernel) {
+  FailedLaunch launch = failed({1, 1, 1}, {1, 1, 1});
+  launch.status = 400;
+  EXPECT_THAT(explainLaunchFailure(launch), HasSubstr("the stream is destroyed"));
+  launch.kernel.reset();
+  EXPECT_THAT(explainLaunchFailure(launch), HasSubstr("after its static constructors"));
+}
+
 class HostChecksTest : public SanitizerTest {
  protected:
   // Whether the real call was made as the program wrote it.
@@ -399,6 +407,19 @@ TEST_F(HostChecksTest, ASkippedKernelRunsUntouchedAndIsCounted) {
   std::filesystem::remove(summary);
   EXPECT_EQ(line, R"({"pid":)" + std::to_string(getpid()) +
                       R"(,"checked_launches":0,"unchecked_launches":1})");
+}
+
+TEST_F(HostChecksTest, TheDeviceIsToldWhichSitesAreSuppressed) {
+  const std::string path = testing::TempDir() + "cudamem_suppressions_" + std::to_string(getpid());
+  std::ofstream(path) << "misaligned:demo.cu\n";
+  options = "suppressions=" + path;
+  defineKernel(0);
+  EXPECT_EQ(launch(allocate(128), 32).variant, "full");
+  std::filesystem::remove(path);
+  ASSERT_EQ(state().suppressionCount, 1U);
+  const abi::Suppression entry = *device::at<abi::Suppression>(state().suppressions);
+  EXPECT_EQ(entry.key, abi::makeHandle(kModuleId, 0));
+  EXPECT_EQ(entry.faultMask, 1U << static_cast<unsigned>(abi::Fault::Misaligned));
 }
 
 TEST_F(HostChecksTest, DeviceMallocGetsTrackingSizedByTheHeap) {
