@@ -9,13 +9,16 @@
 #include <cstdlib>
 #include <limits>
 #include <regex>
+#include <utility>
 
 #include "core/diagnostics.h"
 #include "core/text.h"
+#include "core/text_file.h"
 
 namespace cudamem::core {
 namespace {
 
+constexpr unsigned kDeepestInclude = 8;
 constexpr std::string_view kSeparators = ":, \t\r\n";
 
 std::string inQuotes(std::string_view text) { return "'" + printable(text) + "'"; }
@@ -145,13 +148,31 @@ void takeSetting(std::string_view& text, Options& options) {
   }
 }
 
-void applySettings(std::string_view text, Options& options) {
-  while (!text.empty()) {
+void applySettings(std::string_view text, Options& options, unsigned depth);
+
+// In a file, spaces may surround the first equals sign of a line.
+void applyFile(const std::string& path, Options& options, unsigned depth) {
+  if (depth == kDeepestInclude) throw OptionError("files include each other without end");
+  try {
+    forEachLineOf(path, [&](std::string_view line) {
+      const size_t equals = std::min(line.find('='), line.size());
+      std::string tight(trimmed(line.substr(0, equals)));
+      if (equals != line.size()) tight.append("=").append(trimmed(line.substr(equals + 1)));
+      applySettings(tight, options, depth + 1);
+    });
+  } catch (const TextFileError& error) {
+    throw OptionError(error.what());
+  }
+}
+
+void applySettings(std::string_view text, Options& options, unsigned depth) {
+  while (!text.empty() && !(depth != 0 && text.starts_with('#'))) {
     if (kSeparators.find(text.front()) != std::string_view::npos) {
       text.remove_prefix(1);
-    } else {
-      takeSetting(text, options);
+      continue;
     }
+    takeSetting(text, options);
+    if (!options.include.empty()) applyFile(std::exchange(options.include, {}), options, depth);
   }
 }
 
@@ -167,7 +188,7 @@ Options::Options() {
 
 Options parseOptions(std::string_view text) {
   Options options;
-  applySettings(text, options);
+  applySettings(text, options, 0);
   return options;
 }
 

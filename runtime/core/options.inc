@@ -18,6 +18,7 @@ OPTION(Seconds, hang_s, "0", "Report a launch that runs longer than this many se
 OPTION(Pattern, kernels, "", "Check only kernels whose demangled name matches this regular expression.")
 OPTION(Pattern, skip_kernels, "", "Do not check kernels whose demangled name matches this regular expression.")
 OPTION(std::string, suppressions, "", "File of kind:pattern lines that name findings to ignore.")
+OPTION(std::string, include, "", "File of further options, read at this point.")
 OPTION(bool, stats, "0", "At exit, print which kernels ran and which of them ran unchecked.")
 OPTION(std::string, summary, "", "File to which each process appends its totals, for cudamem run.")
 OPTION(bool, cupti, "1", "Observe other libraries' allocations through CUPTI. 0 leaves CUPTI to a profiler.")

@@ -10,11 +10,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/diagnostics.h"
 #include "core/finding_json.h"
 #include "core/format.h"
 #include "core/log_file.h"
 #include "core/report_text.h"
 #include "core/report_wording.h"
+#include "core/suppressions.h"
 #include "core/text.h"
 
 namespace cudamem::core {
@@ -169,6 +171,14 @@ class Ledger {
   uint64_t summarisedDistinct_ = 0;
 };
 
+Suppressions loadSuppressions(const std::string& path) {
+  try {
+    return path.empty() ? Suppressions() : Suppressions::fromFile(path);
+  } catch (const TextFileError& error) {
+    fatal(kUsageStatus, error.what());
+  }
+}
+
 std::filesystem::path workingDirectory() {
   std::error_code error;
   return std::filesystem::current_path(error);
@@ -179,7 +189,8 @@ std::filesystem::path workingDirectory() {
 class Reporter::Impl {
  public:
   explicit Impl(const Options& options)
-      : settings_{options.json, options.log, workingDirectory(), options.max_reports},
+      : suppressions(loadSuppressions(options.suppressions)),
+        settings_{options.json, options.log, workingDirectory(), options.max_reports},
         ledger_(new Ledger(settings_)) {
     ledger().createFiles();
   }
@@ -195,6 +206,8 @@ class Reporter::Impl {
     return ledger_.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
   }
 
+  const Suppressions suppressions;
+
  private:
   Settings settings_;
   std::atomic<Ledger*> ledger_;
@@ -203,7 +216,15 @@ class Reporter::Impl {
 Reporter::Reporter(const Options& options) : impl_(std::make_unique<Impl>(options)) {}
 Reporter::~Reporter() = default;
 
-Submission Reporter::submit(const Finding& finding) { return impl_->ledger().submit(finding); }
+Submission Reporter::submit(const Finding& finding) {
+  if (!suppresses(finding)) return impl_->ledger().submit(finding);
+  ++impl_->ledger().suppressed;
+  return {std::numeric_limits<FindingId>::max(), Submission::Outcome::Suppressed};
+}
+
+bool Reporter::suppresses(const Finding& finding) const {
+  return impl_->suppressions.match(finding);
+}
 
 void Reporter::raiseCount(FindingId id, uint64_t moreAccesses) {
   impl_->ledger().raiseCount(id, moreAccesses);

@@ -27,7 +27,8 @@ struct Submission {
 class Reporter {
  public:
   // Creates the `json` and `log` files if they are missing. One that cannot be written gets a
-  // warning, and the findings go to standard error.
+  // warning, and the findings go to standard error. A mistake in the `suppressions` file ends the
+  // process with kUsageStatus.
   explicit Reporter(const Options& options);
   ~Reporter();
   Reporter(const Reporter&) = delete;
@@ -35,6 +36,9 @@ class Reporter {
 
   // A repeat (see identityOf) only adds its count to the first one's.
   Submission submit(const Finding& finding);
+
+  // Whether submit would drop it. Changes nothing.
+  [[nodiscard]] bool suppresses(const Finding& finding) const;
 
   // Adds accesses that were counted after the finding was submitted. Updates the JSON log.
   void raiseCount(FindingId id, uint64_t moreAccesses);

@@ -9,5 +9,7 @@ add_library(cudamem_reports STATIC
   report_wording.cpp
   reporter.cpp
   site_table.cpp
-  text.cpp)
+  suppressions.cpp
+  text.cpp
+  text_file.cpp)
 target_link_libraries(cudamem_reports PUBLIC cudamem_spdlog PRIVATE nlohmann_json::nlohmann_json)
