@@ -23,6 +23,12 @@ bool isLaunchStub(const Function& function) {
   return function.getName().contains("__device_stub__");
 }
 
+// The runtime supplies or observes these itself, and needs only the stack.
+bool isPoolMark(const Function& function) {
+  return function.getName().starts_with("cudamem_pool_") ||
+         function.getName().contains("nvtxMemRegions");
+}
+
 // Looks through aliases, as which clang emits most constructors and destructors.
 Function* calleeOf(const CallBase& call) {
   return dyn_cast<Function>(call.getCalledOperand()->stripPointerCastsAndAliases());
@@ -64,7 +70,9 @@ class Planner {
  public:
   explicit Planner(Module& module) : module_(module) {
     for (Function& function : module) {
-      if (isCudaFunction(function) || isLaunchStub(function)) reaching_.insert(&function);
+      if (isCudaFunction(function) || isLaunchStub(function) || isPoolMark(function)) {
+        reaching_.insert(&function);
+      }
       for (Instruction& instruction : instructions(function)) {
         auto* call = dyn_cast<CallBase>(&instruction);
         if (call == nullptr || call->isInlineAsm()) continue;

@@ -164,9 +164,11 @@ bool instrumentHostModule(Module& module) {
   }
   const std::vector<FunctionCalls> plan = planHostCalls(module);
   const std::vector<DeviceSymbol> symbols = findDeviceSymbols(module);
-  if (plan.empty() && symbols.empty()) return false;
+  DeviceIr deviceIr = importDeviceIr(module);
+  if (symbols.empty() && !deviceIr.isRelocatable) deviceIr = {};  // Nothing could run it.
+  if (plan.empty() && symbols.empty() && deviceIr.bitcode == nullptr) return false;
 
-  HostTables tables(module, symbols);
+  HostTables tables(module, symbols, deviceIr);
   CallRewriter rewriter(module, tables);
   for (const FunctionCalls& calls : plan) rewriter.rewrite(calls);
   return true;

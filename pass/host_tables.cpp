@@ -18,7 +18,7 @@ namespace {
 constexpr int kConstructorPriority = 1;
 
 static_assert(sizeof(abi::HostFrame) == 32 && sizeof(abi::HostSymbol) == 32 &&
-                  sizeof(abi::HostModule) == 48 && sizeof(abi::CallSite) == 56,
+                  sizeof(abi::HostModule) == 56 && sizeof(abi::CallSite) == 56,
               "This file builds these structures field by field.");
 
 void addSymbol(std::vector<DeviceSymbol>& symbols, Value* host, Value* name, Value* size) {
@@ -59,14 +59,16 @@ std::vector<DeviceSymbol> findDeviceSymbols(Module& module) {
   return symbols;
 }
 
-HostTables::HostTables(Module& module, ArrayRef<DeviceSymbol> symbols)
+HostTables::HostTables(Module& module, ArrayRef<DeviceSymbol> symbols, const DeviceIr& deviceIr)
     : module_(module),
       pointer_(PointerType::getUnqual(module.getContext())),
       null_(ConstantPointerNull::get(pointer_)) {
+  const StringRef bitcode = deviceIr.bitcode != nullptr ? deviceIr.bitcode->getBuffer() : "";
   hostModule_ =
-      define(ConstantStruct::getAnon({int32(abi::kVersion), int32(symbols.size()),
-                                      string(module.getSourceFileName()), symbolTable(symbols),
-                                      cudartTable(), null_, int64(0)}),
+      define(ConstantStruct::getAnon(
+                 {int32(abi::kVersion), int32(symbols.size()), string(module.getSourceFileName()),
+                  symbolTable(symbols), cudartTable(), embed(bitcode), int64(bitcode.size()),
+                  int32(deviceIr.architecture), int32(deviceIr.isRelocatable ? 1 : 0)}),
              kHostModuleName);
   appendToGlobalCtors(module, callWithModule("__cudamem_register_module", "cudamem.module_ctor"),
                       kConstructorPriority);
@@ -133,6 +135,12 @@ Constant* HostTables::cudartTable() {
   }
   return define(ConstantArray::get(ArrayType::get(pointer_, helpers.size()), helpers),
                 "cudamem.cudart");
+}
+
+Constant* HostTables::embed(StringRef bitcode) {
+  if (bitcode.empty()) return null_;
+  return define(ConstantDataArray::getString(module_.getContext(), bitcode, /*AddNull=*/false),
+                "cudamem.device_ir");
 }
 
 Function* HostTables::callWithModule(StringRef entryPoint, StringRef name) {

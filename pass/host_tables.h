@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "abi/entry_points.h"
+#include "host_device_ir.h"
 
 namespace cudamem::pass {
 
@@ -29,7 +30,7 @@ std::vector<DeviceSymbol> findDeviceSymbols(llvm::Module& module);
 class HostTables {
  public:
   // Defines the HostModule, and the constructor and destructor that register it.
-  HostTables(llvm::Module& module, llvm::ArrayRef<DeviceSymbol> symbols);
+  HostTables(llvm::Module& module, llvm::ArrayRef<DeviceSymbol> symbols, const DeviceIr& deviceIr);
 
   // The address of a HostFrame or a CallSite that describes `call`.
   llvm::Constant* frameFor(const llvm::CallBase& call, uint32_t flags);
@@ -39,6 +40,7 @@ class HostTables {
   llvm::Constant* frameValue(const llvm::CallBase& call, uint32_t flags);
   llvm::Constant* symbolTable(llvm::ArrayRef<DeviceSymbol> symbols);
   llvm::Constant* cudartTable();
+  llvm::Constant* embed(llvm::StringRef bitcode);
   llvm::Function* callWithModule(llvm::StringRef entryPoint, llvm::StringRef name);
   llvm::GlobalVariable* define(llvm::Constant* value, llvm::StringRef name);
   llvm::Constant* string(llvm::StringRef text);

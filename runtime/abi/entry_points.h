@@ -59,7 +59,12 @@ struct HostModule {
   void* const* cudart;  // In CUDAMEM_CUDART_HELPERS' order; null if the unit does not use cudart.
   const uint8_t* deviceIr;  // The instrumented device module as bitcode, or null.
   uint64_t deviceIrBytes;
+  uint32_t architecture;   // Of that module: 90 for sm_90, or zero if it has only variables.
+  uint32_t isRelocatable;  // It is to be linked with the binary's other such modules.
 };
+
+// In that bitcode, lists the DIFile of each system or toolkit header.
+inline constexpr char kSystemFilesMetadata[] = "cudamem.system_files";
 
 // One per call of a CUDA function. Writable.
 struct CallSite {

@@ -1,0 +1,29 @@
+// Checks the arguments of what can go in a stream or a graph, and turns them into work.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "core/backend.h"
+#include "cpu/api/work_queues.h"
+#include "cpu/jit/image.h"
+
+namespace cudamem::cpu {
+
+struct Prepared {
+  cudaError_t status = cudaSuccess;
+  Work work;
+};
+
+Prepared prepareCopy(const cudaMemcpy3DParms& params);
+Prepared prepareCopy(void* to, const void* from, size_t sizeBytes, cudaMemcpyKind kind);
+Prepared prepareSet(const cudaMemsetParams& params);
+// Compiles the kernel, and copies its arguments.
+Prepared prepareLaunch(const cudaKernelNodeParams& params, bool isCooperative = false);
+
+uint32_t blocksPerMultiprocessor(const Kernel& kernel, uint32_t threads,
+                                 uint64_t dynamicSharedBytes);
+
+// The limits of the device that we claim to be.
+core::DeviceProperties deviceProperties();
+
+}  // namespace cudamem::cpu

@@ -1,0 +1,13 @@
+// The emulated device, as core sees it.
+#pragma once
+
+#include <memory>
+
+#include "core/backend.h"
+
+namespace cudamem::cpu {
+
+// For the current context.
+std::unique_ptr<core::Device> openCpuDevice();
+
+}  // namespace cudamem::cpu

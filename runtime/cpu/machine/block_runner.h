@@ -1,0 +1,85 @@
+// Runs blocks, one at a time, on the calling worker.
+#pragma once
+
+#include <array>
+// Not boost::context::fiber, which unwinds a stack that it drops. Device code cannot be unwound.
+#include <boost/context/detail/fcontext.hpp>
+#include <chrono>
+#include <functional>
+
+#include "core/backend.h"
+#include "cpu/machine/block_scheduler.h"
+#include "cpu/machine/fiber_stacks.h"
+#include "cpu/machine/grid.h"
+
+namespace cudamem::cpu {
+
+// A device thread gets a stack of its own only if another is still using the last one.
+class BlockRunner {
+ public:
+  static BlockRunner& forThisThread();
+  // Null unless this thread is running a block.
+  static BlockRunner* running() { return current; }
+
+  // `onStall` is called once for each block that goes on spinning.
+  void prepare(const GridLaunch& launch, uint64_t gridId, uint64_t workspace,
+               std::function<void()> onStall);
+  void run(const core::Dim3& block);
+
+  // The rest is for the device thread that is running. Those that wait return the scheduler's
+  // result.
+  Registers& registers() { return registers_; }
+  uint64_t arrive(const BlockScheduler::Arrival& arrival, const Place* place);
+  uint64_t join(const WarpRequest& request, const Place* place);
+  uint64_t converge(const Place* place);
+  void yield();
+  // Yields now and then.
+  void poll();
+  [[noreturn]] void exitThread();
+  // Gives the machine a fault.
+  [[noreturn]] void abort(core::Status status);
+
+ private:
+  using Context = boost::context::detail::fcontext_t;
+
+  struct Thread {
+    Context context;
+    uint64_t stack;  // Zero until it starts.
+    core::Dim3 index;
+    uint32_t polls;
+    const Place* place;  // Where it last waited.
+  };
+
+  BlockRunner();
+
+  static void startFiber(boost::context::detail::transfer_t from);
+  static void jump(Context to, Context* saved);
+  Context newFiber(uint64_t stack);
+  [[noreturn]] void runRows();
+  [[noreturn]] void runThreads();
+  void select(uint32_t thread);
+  Context contextOf(uint32_t thread);
+  uint64_t suspend();
+  [[noreturn]] void finishWith(uint32_t next);
+  [[noreturn]] void goHome();
+  void noteSpinning();
+  void reportDeadlock(uint32_t thread);
+
+  static constinit thread_local BlockRunner* current;
+
+  Registers registers_{};
+  const GridLaunch* launch_ = nullptr;
+  std::function<void()> onStall_;
+  uint32_t threadCount_ = 0;
+  uint32_t thread_ = 0;
+  Context home_ = nullptr;
+  uint64_t stackBytes_ = 0;
+  uint64_t yields_ = 0;
+  std::chrono::steady_clock::time_point spinningSince_;
+  bool hasStalled_ = false;
+  FiberStacks stacks_;
+  BlockScheduler scheduler_;
+  std::array<Thread, kMaxBlockThreads> threads_{};
+};
+
+}  // namespace cudamem::cpu
