@@ -220,6 +220,7 @@ std::optional<Program> decode(std::span<const uint8_t> bytes) {
 
 std::vector<LoopSet> findVariance(const Program& program) {
   std::vector<LoopSet> nests;
+  nests.reserve(program.loops.size());
   for (const Loop& loop : program.loops) {
     nests.push_back(loopBit(nests.size()) | (loop.parent == kNone ? 0 : nests[loop.parent]));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_map>
 #include <utility>
 
 #include "proof/program.h"
@@ -10,16 +11,16 @@
 namespace cudamem::proof {
 namespace {
 
-constexpr unsigned kCacheBits = 8;
-constexpr size_t kCacheSlots = size_t{1} << kCacheBits;
-constexpr size_t kCacheWays = 4;
+constexpr size_t kMaxCachedLaunches = 8192;
 constexpr size_t kShapeWords = 4;
 
-// Once misses outnumber hits by this much, or have cost this much, small launches are proved only
-// now and then.
+// Once misses outnumber hits by this much, or have cost this much, a small launch is proved only
+// when it has come several times.
 constexpr uint64_t kPatience = 32;
 constexpr uint64_t kMaxWastedWork = 200'000;
-constexpr uint64_t kRetryInterval = 64;
+constexpr unsigned kSightingsToProve = 3;
+// About what the checked kernel adds to any launch.
+constexpr uint64_t kCheapWork = 16;
 // Checking this many threads costs about as much as a step of the solver.
 constexpr double kThreadsPerStep = 32768;
 
@@ -66,16 +67,24 @@ bool extend(Reach& reach, const Access& access, const Extent& extent) {
 }  // namespace
 
 struct LaunchProof::Impl {
+  using Key = std::vector<uint64_t>;  // The launch's shape, then its inputs.
+  struct KeyHash {
+    size_t operator()(const Key& key) const {
+      uint64_t hash = 0;
+      for (const uint64_t word : key) hash = ((hash >> 29) ^ hash ^ word) * 0x9e3779b97f4a7c15;
+      return hash >> 32;
+    }
+  };
   struct Entry {
-    std::vector<uint64_t> key;
     Outcome outcome;
+    bool isEvaluated = false;
+    unsigned sightings = 0;
   };
 
   explicit Impl(Program decoded)
       : program(std::move(decoded)), solver(program), key(kShapeWords + program.inputs.size()) {}
 
-  // Gives the first cache slot that the key may be in.
-  size_t makeKey(const LaunchShape& shape, const void* const* params) {
+  void makeKey(const LaunchShape& shape, const void* const* params) {
     key[0] = pack(shape.grid[0], shape.block[0]);
     key[1] = pack(shape.grid[1], shape.block[1]);
     key[2] = pack(shape.grid[2], shape.block[2]);
@@ -83,14 +92,11 @@ struct LaunchProof::Impl {
     for (size_t i = 0; i < program.inputs.size(); ++i) {
       key[kShapeWords + i] = read(program.inputs[i], params);
     }
-    uint64_t hash = 0;
-    for (const uint64_t word : key) hash = ((hash >> 29) ^ hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash >> (64 - kCacheBits);
   }
 
   [[nodiscard]] bool isWorthProving(const LaunchShape& shape) const {
     const bool isPatient = debt <= kPatience && debt * solver.work() <= kMaxWastedWork;
-    if (isPatient || debt == 1 || misses % kRetryInterval == 0) return true;
+    if (isPatient || debt == 1 || solver.work() <= kCheapWork) return true;
     // An iteration takes about as long as a step, however few threads there are.
     const auto iterations = static_cast<double>(std::max<uint64_t>(solver.longestLoop(), 1));
     return iterations * std::max(threadsOf(shape) / kThreadsPerStep, 1.0) >=
@@ -119,18 +125,11 @@ struct LaunchProof::Impl {
     return outcome.holds ? outcome : Outcome{};
   }
 
-  std::unique_ptr<Entry>& slot(size_t first, size_t way) {
-    return cache[(first + way) % kCacheSlots];
-  }
-
   const Program program;
   Solver solver;
-  std::vector<uint64_t> key;  // The launch's shape, then its inputs.
-  std::array<std::unique_ptr<Entry>, kCacheSlots> cache;
-  uint64_t misses = 0;
+  Key key;
+  std::unordered_map<Key, Entry, KeyHash> cache;
   uint64_t debt = 0;  // Recent misses, less hits.
-  size_t evictions = 0;
-  const Outcome givenUp;
 };
 
 std::optional<LaunchProof> LaunchProof::parse(std::span<const uint8_t> program,
@@ -153,22 +152,18 @@ LaunchProof::~LaunchProof() = default;
 
 const Outcome& LaunchProof::evaluate(const LaunchShape& shape, const void* const* params) {
   Impl& self = *impl_;
-  const size_t first = self.makeKey(shape, params);
-  size_t way = 0;
-  for (; way < kCacheWays && self.slot(first, way); ++way) {
-    const Impl::Entry& entry = *self.slot(first, way);
-    if (entry.key != self.key) continue;
+  self.makeKey(shape, params);
+  if (self.cache.size() == kMaxCachedLaunches) self.cache.clear();
+  Impl::Entry& entry = self.cache[self.key];
+  if (entry.isEvaluated) {
     if (self.debt > 0) --self.debt;
     return entry.outcome;
   }
-
-  ++self.misses;
   self.debt = std::min(self.debt + 1, kPatience + 1);
-  if (!self.isWorthProving(shape)) return self.givenUp;
-  std::unique_ptr<Impl::Entry>& entry =
-      self.slot(first, way < kCacheWays ? way : self.evictions++ % kCacheWays);
-  entry = std::make_unique<Impl::Entry>(self.key, self.prove(shape));
-  return entry->outcome;
+  if (++entry.sightings >= kSightingsToProve || self.isWorthProving(shape)) {
+    entry = {.outcome = self.prove(shape), .isEvaluated = true};
+  }
+  return entry.outcome;
 }
 
 }  // namespace cudamem::proof

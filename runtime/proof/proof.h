@@ -40,8 +40,8 @@ class LaunchProof {
   ~LaunchProof();
 
   // `params` points to each parameter's value. The result lasts until the next call. A repeated
-  // launch costs a hash of the scalars that matter; a small launch whose scalars keep changing is
-  // given up on, since checking it is cheaper than proving it.
+  // launch costs a hash of the scalars that matter; while a small kernel's scalars keep changing, a
+  // launch is given up on until it recurs, since checking it once is cheaper than proving it.
   const Outcome& evaluate(const LaunchShape& shape, const void* const* params);
 
  private:

@@ -67,18 +67,29 @@ TEST(ProofCache, TellsLaunchesApartButIgnoresPointersAndUnusedScalars) {
   }
 }
 
-TEST(ProofCache, GivesUpOnSmallLaunchesThatNeverRepeatAndRecovers) {
-  TestKernel kernel(kParameters, "only slt i32 %x, %n \n touch %a[%x]");
-  const auto countProved = [&](const proof::LaunchShape& launch, int64_t step) {
+TEST(ProofCache, ProvesASmallLaunchWithNewScalarsOnlyOnceItRecurs) {
+  TestKernel kernel(kParameters, kGridStride);
+  const auto countProved = [&](const proof::LaunchShape& launch) {
     int proved = 0;
-    for (int64_t i = 0; i < 1000; ++i) {
-      proved += kernel->evaluate(launch, {kPointer, 5000 + (i * step), 0}).holds ? 1 : 0;
+    for (int64_t n = 500; n < 1000; ++n) {
+      proved += kernel->evaluate(launch, {kPointer, n, 0}).holds ? 1 : 0;
     }
     return proved;
   };
-  EXPECT_LT(countProved(shape(1, 32), 1), 100);
-  EXPECT_EQ(countProved(shape(1 << 16, 256), 1), 1000);
-  EXPECT_GT(countProved(shape(2, 32), 0), 900);
+  EXPECT_EQ(countProved(shape(1, 256)), 32);
+  EXPECT_LE(countProved(shape(1, 256)), 64);
+  EXPECT_EQ(countProved(shape(1, 256)), 500);
+  // A large grid outlasts its proof.
+  EXPECT_EQ(countProved(shape(1 << 16, 256)), 500);
+}
+
+TEST(ProofCache, NeverGivesUpOnALongLoopOrACheapProof) {
+  TestKernel loop(kParameters, kGridStride);
+  TestKernel cheap(kParameters, "only slt i32 %x, %n \n touch %a[%x]");
+  for (int64_t n = 500; n < 600; ++n) {
+    ASSERT_TRUE(loop->evaluate(shape(1, 1), {kPointer, n, 0}).holds);
+    ASSERT_TRUE(cheap->evaluate(shape(4, 256), {kPointer, n, 0}).holds);
+  }
 }
 
 // Every access has an address and a guard of its own, and is under all the guards before it.
