@@ -133,6 +133,15 @@ void defineAsCallOfChecked(Function& original, Function& checked) {
   redirectToChecked(*defineAsCall(original, original), checked);
 }
 
+void exportChecked(Function& checked) {
+  Function* entry = Function::Create(checked.getFunctionType(), GlobalValue::ExternalLinkage, "",
+                                     checked.getParent());
+  entry->setAttributes(checked.getAttributes());
+  entry->takeName(&checked);
+  checked.setName(entry->getName() + "_body");
+  defineAsCall(*entry, checked);
+}
+
 void redirectToChecked(CallInst& call, Function& checked) {
   SmallVector<Value*> arguments(call.args());
   arguments.resize(checked.arg_size(), PoisonValue::get(Type::getInt64Ty(call.getContext())));

@@ -15,7 +15,6 @@
 #include "abi/checks.h"
 #include "device_library.h"
 #include "endless_loops.h"
-#include "settings.h"
 #include "traps.h"
 
 using namespace llvm;
@@ -179,8 +178,7 @@ class Expander {
     }
     AllocaInst* mask = masks()[*number / kNotesPerMask];
     builder_.CreateStore(builder_.CreateOr(load(mask), bitOf(*number)), mask);
-    if (setting("X_NOCOUNT").empty())
-      builder_.CreateStore(builder_.CreateAdd(load(faults()), builder_.getInt32(1)), faults());
+    builder_.CreateStore(builder_.CreateAdd(load(faults()), builder_.getInt32(1)), faults());
   }
 
   // Each way out gets a return of its own: a thread that waited for others at a common one would

@@ -141,8 +141,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   if (effort == Effort::Unoptimised) promoteSlots(function);
   copyByValueArguments(function);
   checked.scope = buildScope(checked, sites);
-  if (effort == Effort::Optimised && proofsAreOn() && setting("X_NOLOOPS").empty())
-    versionLoops(checked, marks, sites);
+  if (effort == Effort::Optimised && proofsAreOn()) versionLoops(checked, marks, sites);
 
   CheckCollector collector(checked, marks, sites);
   trackDeviceHeap(function, collector.bounds(), marks, sites);

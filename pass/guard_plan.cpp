@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "settings.h"
-
 using namespace llvm;
 
 namespace cudamem::pass {
@@ -183,9 +181,6 @@ SmallVector<Value*, 5> testInputs(const Check& check) {
 }
 
 bool canRedirect(const Check& check) {
-  if (!setting("X_NOREDIRECT").empty() &&
-      check.access.alignment.value() <= *check.access.constantSize())
-    return false;
   // One store under a condition becomes a predicated store. Several that are to be fused do not.
   const bool mayBeFused = check.access.alignment > *check.access.constantSize();
   if (!check.access.isRead() && !mayBeFused) return false;

@@ -102,8 +102,8 @@ Function* HelperVersions::checkedOf(Function& original) {
     return checked;
   }
   copyBodyToChecked(original, *checked);
-  const bool isExported = original.hasExternalLinkage() && !isWholeProgram();
-  checked->setLinkage(isExported ? GlobalValue::ExternalLinkage : GlobalValue::InternalLinkage);
+  checked->setLinkage(GlobalValue::InternalLinkage);
+  if (original.hasExternalLinkage() && !isWholeProgram()) exportChecked(*checked);
   callChecked(*checked);
   return checked;
 }

@@ -9,7 +9,6 @@
 #include "abi/checks.h"
 #include "device_library.h"
 #include "fault_notes.h"
-#include "settings.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -187,7 +186,6 @@ bool isIndexFromRoot(const Check& check, const AddressForm& form) {
 }
 
 std::optional<std::pair<Value*, Value*>> windowOf(const Check& check, const abi::WindowInfo& info) {
-  if (!setting("X_NOWINDOW").empty()) return std::nullopt;
   return check.rootIndex ? check.boundsBuilder->window(info) : std::nullopt;
 }
 

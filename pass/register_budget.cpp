@@ -19,8 +19,10 @@ namespace {
 // The most registers with which a multiprocessor holds a given number of warps.
 constexpr std::array kTiers{32U, 40U, 48U, 56U, 64U, 72U, 80U, 96U, 128U, 168U, 255U};
 constexpr unsigned kRegistersForAnyBlock = 64;
+// Above this, ptxas finds room for the notes by scheduling less eagerly, and a tier costs more.
+constexpr unsigned kRegistersWithRoomToSpare = 56;
 constexpr unsigned kSlackForNotes = 4;
-constexpr unsigned kSlackForCalls = 14;
+constexpr unsigned kSlackForCalls = 22;
 
 unsigned tierOf(unsigned registers) {
   return *std::ranges::lower_bound(kTiers, std::min(registers, kTiers.back()));
@@ -58,22 +60,23 @@ void cap(Function& variant, unsigned registers) {
   variant.addFnAttr("nvvm.maxnreg", std::to_string(std::min(registers, declaredLimit(variant))));
 }
 
-unsigned comfortable(const Function& variant, unsigned plain) {
-  const bool makesCalls = any_of(instructions(variant), [](const Instruction& instruction) {
+bool makesCallsThatReturn(const Function& variant) {
+  return any_of(instructions(variant), [](const Instruction& instruction) {
     const auto* call = dyn_cast<CallInst>(&instruction);
     return call != nullptr && !call->isInlineAsm() && !isa<IntrinsicInst>(call) &&
            !isCallTo(*call, LibraryFunction::Report) && !isCallTo(*call, LibraryFunction::Trap);
   });
-  if (const StringRef s = setting(makesCalls ? "X_CALLS" : "X_NOTES"); !s.empty())
-    return tierOf(plain + std::stoi(s.str()));
-  return tierOf(plain + (makesCalls ? kSlackForCalls : kSlackForNotes));
+}
+
+unsigned comfortable(const Function& variant, unsigned plain) {
+  if (const StringRef s = setting("X_SLACK"); !s.empty()) return tierOf(plain + std::stoi(s.str()));
+  if (makesCallsThatReturn(variant)) return tierOf(plain + kSlackForCalls);
+  return tierOf(plain < kRegistersWithRoomToSpare ? plain + kSlackForNotes : plain);
 }
 
 }  // namespace
 
 void budgetRegisters(Module& module, ArrayRef<KernelVariants> kernels, Effort effort) {
-  // When files are compiled apart, the linker refuses a kernel whose cap is below a callee's need.
-  if (!isWholeProgram()) return;
   SmallVector<Function*> plains;
   for (const KernelVariants& kernel : kernels) {
     if (kernel.plain() != nullptr) plains.push_back(kernel.plain());
@@ -82,7 +85,10 @@ void budgetRegisters(Module& module, ArrayRef<KernelVariants> kernels, Effort ef
       effort == Effort::Optimised ? probeRegisters(module, plains) : StringMap<unsigned>();
 
   for (const KernelVariants& kernel : kernels) {
-    if (kernel.plain() == nullptr) continue;
+    // The linker refuses a kernel whose cap is below the need of a callee in another file.
+    if (kernel.plain() == nullptr || (!isWholeProgram() && makesCallsThatReturn(*kernel.plain()))) {
+      continue;
+    }
     Function& own = kernel.ownName();
     SmallPtrSet<const Function*, 8> seen;
     const bool isCooperative = mayBeCooperative(*kernel.plain(), seen);
@@ -99,12 +105,14 @@ void budgetRegisters(Module& module, ArrayRef<KernelVariants> kernels, Effort ef
                                 : launchBoundOf(own) != 0
                                     ? kTiers.back()
                                     : tierOf(std::max(plain, kRegistersForAnyBlock));
+    // The driver has ptxas compile each function once for all its callers, which can take more.
+    if (makesCallsThatReturn(*kernel.plain())) cap(*kernel.plain(), alwaysFits);
     cap(own, std::min(comfortable(own, plain), alwaysFits));
     for (Function* twin : {kernel.lean(), kernel.full()}) {
       if (twin != nullptr) cap(*twin, comfortable(*twin, plain));
     }
   }
-  if (effort == Effort::Optimised) isolateSlowCalls(module);
+  if (effort == Effort::Optimised && isWholeProgram()) isolateSlowCalls(module);
 }
 
 }  // namespace cudamem::pass

@@ -106,9 +106,11 @@ StringMap<unsigned> probeRegisters(const Module& module, ArrayRef<Function*> ker
   const Scratch log("log");
   if (!writePtx(*copyOf(module, kernels), *kernels[0], ptx.path())) return {};
   const StringRef architecture = kernels[0]->getFnAttribute("target-cpu").getValueAsString();
-  if (sys::ExecuteAndWait(ptxas,
-                          {ptxas, "-v", "--gpu-name", architecture, "-o", cubin.path(), ptx.path()},
-                          std::nullopt, {std::nullopt, log.path(), log.path()}) != 0) {
+  SmallVector<StringRef> command{ptxas, "-v",         "--gpu-name", architecture,
+                                 "-o",  cubin.path(), ptx.path()};
+  if (!isWholeProgram()) command.push_back("-c");
+  if (sys::ExecuteAndWait(ptxas, command, std::nullopt, {std::nullopt, log.path(), log.path()}) !=
+      0) {
     return {};
   }
   const auto text = MemoryBuffer::getFile(log.path());

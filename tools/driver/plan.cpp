@@ -1,5 +1,7 @@
 #include "driver/plan.h"
 
+#include <algorithm>
+
 #include "support/tool.h"
 
 namespace cudamem::tools {
@@ -30,6 +32,17 @@ Words leadingFlags(const Invocation& invocation, const Toolchain& toolchain) {
   return flags;
 }
 
+Words assemblerFlags(const Invocation& invocation) {
+  // Otherwise ptxas compiles the device library anew for each variant of each kernel.
+  if (!invocation.relocatableDeviceCode) return {"-Xcuda-ptxas", "--cloning=no"};
+  // A kernel in another file may have launch bounds that allow its callees no more than this.
+  const bool hasOwnLimit = std::ranges::any_of(invocation.words, [](const std::string& word) {
+    return word.find("maxrregcount") != std::string::npos;
+  });
+  if (hasOwnLimit) return {};
+  return {"-Xcuda-ptxas", "--device-function-maxrregcount=32"};
+}
+
 Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
   Words flags = {"-fpass-plugin=" + toolchain.prefix.plugin().string(), "-D__SANITIZE_CUDAMEM__",
                  "-fno-discard-value-names", "-gcolumn-info"};
@@ -38,6 +51,7 @@ Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
   if (invocation.compilesCuda && !invocation.deviceHasFullDebugInfo) {
     append(flags, {"-Xarch_device", "-gline-directives-only"});
   }
+  if (invocation.compilesCuda) append(flags, assemblerFlags(invocation));
   // Searched last, because the prefix may be /usr.
   append(flags, {"-idirafter", toolchain.prefix.include()});
   if (toolchain.toolkit) {
@@ -54,6 +68,8 @@ Words linkFlags(const Invocation& invocation, const Toolchain& toolchain) {
   // Without --offload-link, objects built with -fgpu-rdc link silently with no device code.
   append(flags, {"--offload-link", "-L" + libraries.string(), "-L" + (libraries / "stubs").string(),
                  "-Xlinker", "-rpath", "-Xlinker", libraries});
+  // Clang hands the flags for ptxas on to the device link, which has no use for them.
+  append(flags, {"-Xoffload-compiler", "-Wno-unused-command-line-argument"});
   if (!invocation.namesCudart) {
     append(flags, {"-Wl,--push-state,--as-needed", "-lcudart", "-Wl,--pop-state"});
   }
