@@ -33,4 +33,4 @@ add_library(cudamem_core STATIC
   stream_order.cpp
   totals.cpp
   waiter.cpp)
-target_link_libraries(cudamem_core PUBLIC cudamem_reports cudamem_proof cudamem_spdlog)
+target_link_libraries(cudamem_core PUBLIC cudamem_reports cudamem_proof cudamem_spdlog ${CMAKE_DL_LIBS})

@@ -53,8 +53,12 @@ void AllocationMap::subscribe(TableChanges& changes) {
 
 void AllocationMap::unsubscribe(TableChanges& changes) { std::erase(tables_, &changes); }
 
-void AllocationMap::touch(abi::AddressRange range) {
+void AllocationMap::advance() {
   generation_.store(generation_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+}
+
+void AllocationMap::touch(abi::AddressRange range) {
+  advance();
   for (TableChanges* table : tables_) table->touch(range);
 }
 
@@ -63,6 +67,20 @@ void AllocationMap::haunt(abi::AddressRange range) {
     if (table->hasReaders.load()) table->ghosts.add(range);
   }
   touch(range);
+}
+
+// A table in which the block is a ghost shows it live either way, and has nothing to rewrite.
+void AllocationMap::setFreed(Block& block, bool isFreed) {
+  block.isFreed = isFreed;
+  advance();
+  for (TableChanges* table : tables_) {
+    if (isFreed && table->hasReaders.load()) {
+      table->ghosts.add(block.range());
+      table->isPending.store(true, std::memory_order_release);
+    } else if (!table->ghosts.covers(block.range())) {
+      table->touch(block.range());
+    }
+  }
 }
 
 uint64_t AllocationMap::insert(Block block) {
@@ -120,11 +138,24 @@ void AllocationMap::carve(abi::AddressRange range) {
 void AllocationMap::markFreed(uint64_t base, StackId stack) {
   Block* block = edit(base);
   if (block == nullptr) return;
-  if (block->hasMarks) eraseMarks(block->range());
-  block->hasMarks = false;
-  block->isFreed = true;
+  if (block->hasMarks) {
+    eraseMarks(block->range());
+    touch(block->range());
+  }
+  block->hasMarks = block->hasNestedMarks = block->hidesMarks = false;
   block->freed = stack;
-  haunt(block->range());
+  setFreed(*block, true);
+}
+
+bool AllocationMap::revive(uint64_t base, uint64_t serial, uint64_t launchesThen) {
+  Block* block = edit(base);
+  if (block == nullptr || block->serial != serial) return false;
+  block->serial = ++serials_;
+  block->launchesThen = launchesThen;
+  block->freed = 0;
+  block->name = nullptr;
+  setFreed(*block, false);
+  return true;
 }
 
 std::optional<Block> AllocationMap::erase(uint64_t base) {
@@ -181,9 +212,8 @@ bool AllocationMap::insertMark(Block mark) {
 void AllocationMap::releaseMark(uint64_t base, StackId stack) {
   Block* mark = editMark(base);
   if (mark == nullptr) return;
-  mark->isFreed = true;
   mark->freed = stack;
-  haunt(mark->range());
+  setFreed(*mark, true);
 }
 
 void AllocationMap::eraseMarks(abi::AddressRange range) {

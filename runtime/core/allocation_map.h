@@ -42,6 +42,8 @@ class AllocationMap {
   void carve(abi::AddressRange range);
   // Keeps the block, as freed memory that we hold. Its marks go.
   void markFreed(uint64_t base, StackId stack);
+  // The reverse, for a new allocation in its place. False if that block is no longer there.
+  bool revive(uint64_t base, uint64_t serial, uint64_t launchesThen);
   std::optional<Block> erase(uint64_t base);
 
   template <class Predicate>
@@ -87,6 +89,8 @@ class AllocationMap {
                    std::vector<abi::Entry>& entries) const;
   void touch(abi::AddressRange range);
   void haunt(abi::AddressRange range);
+  void setFreed(Block& block, bool isFreed);
+  void advance();
 
   Blocks blocks_;
   Blocks marks_;

@@ -97,6 +97,26 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
   return kSuccess;
 }
 
+uint64_t Allocator::recycle(const HostCall& call, const AllocationRequest& request) {
+  Context* context = contexts_.current();
+  if (context == nullptr || context->isDead() || process_.openCaptures != 0 ||
+      process_.options.uninit) {
+    return 0;
+  }
+  const bool isPooled = request.kind == MemoryKind::StreamOrdered;
+  const uint64_t stream = isPooled ? process_.describeStream(context->id(), request.stream).id : 0;
+  if (isPooled && stream == 0) return 0;
+  const std::optional<Quarantine::Held> held =
+      (isPooled ? context->streamQuarantine() : context->quarantine())
+          .recycle({process_.stacks.capture(call.site), request.sizeBytes, stream, request.kind});
+  const auto revive = [&](AllocationMap& map) {
+    return map.revive(held->base, held->serial, process_.launches.count());
+  };
+  if (!held || !process_.memory.with(revive)) return 0;
+  publish();
+  return held->base;
+}
+
 void Allocator::poison(const Block& block, Context& context, StreamHandle stream) {
   Device& device = context.device();
   const uint64_t shadow = block.base + abi::shadowOffset(block.sizeBytes);
@@ -239,6 +259,7 @@ bool Allocator::hold(Context& owner, const Block& block, const HostCall& call,
     if (info.id == 0 || context == 0) return false;
     held.freedAt = process_.order.enqueue(context, info, Work::Other);
   }
+  held.likeness = {block.allocated, block.sizeBytes, held.freedAt.stream, block.kind};
   // Pooled memory may go back only after the point at which the program freed it.
   const auto canGo = [&](const Quarantine::Held& oldest) {
     return oldest.freedAt.stream == held.freedAt.stream ||

@@ -42,6 +42,8 @@ class Allocator {
   Allocator(Process& process, Contexts& contexts, Waiter& waiter);
 
   Status allocate(const HostCall& call, const AllocationRequest& request, Allocate allocate);
+  // For a request that has no flags and no pool: a block that the same loop freed, or zero.
+  uint64_t recycle(const HostCall& call, const AllocationRequest& request);
   Status free(const HostCall& call, Deallocator family, uint64_t address, StreamHandle stream,
               Free free);
 

@@ -15,6 +15,7 @@ constexpr uint64_t kSlotsBytes = RecordRing::kSlots * sizeof(abi::Slot);
 // Stream-ordered memory has a quarantine of its own, since cudaFreeAsync must not wait as freeing
 // the other kinds does. It gets this fraction as much again.
 constexpr uint64_t kStreamQuarantineDivisor = 4;
+constexpr std::chrono::milliseconds kProbeInterval{20};
 
 }  // namespace
 
@@ -51,7 +52,10 @@ uint64_t Context::createState() {
   state_.ringControl = ringMemory_.device + RecordRing::kRecords * sizeof(abi::Record);
   if (!options.origin) state_.flags |= abi::kAnyOrigin;
   if (options.uninit) state_.flags |= abi::kCheckUninit;
-  if (options.halt && isUnderCudaGdb()) state_.flags |= abi::kBreakOnFault;
+  if (options.halt && isUnderCudaGdb()) {
+    info("cuda-gdb is attached, and will stop in the faulty thread");
+    state_.flags |= abi::kBreakOnFault;
+  }
   if (process_.backend.hasNoOtherMemory()) state_.flags |= abi::kUnknownIsInvalid;
   // Memory that other code registered unseen may lie there, so this needs a complete table.
   if (!properties_.readsPageableMemory && process_.memory.isComplete()) {
@@ -78,21 +82,29 @@ Readers Context::readers() const {
   return mayBeInFlight ? Readers::MayBeInFlight : Readers::None;
 }
 
+// The program may wait in ways that we do not see. Asking at every launch would find a short
+// kernel finished, lay its ghosts, and cost an upload each time.
+void Context::probe(const StreamInfo& stream) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - lastProbe_ < kProbeInterval || stream.id == 0 || process_.openCaptures != 0 ||
+      readers() == Readers::None) {
+    return;
+  }
+  lastProbe_ = now;
+  const Tick asOf = process_.order.now();
+  if (device_->queryStream(stream.handle) == kSuccess)
+    process_.order.streamFinished(stream.id, asOf);
+}
+
 Context::TableRead::TableRead(Context& context, const StreamInfo& stream) : context_(context) {
-  Process& process = context.process_;
-  process.memory.confirmLearned();
+  context.process_.memory.confirmLearned();
   const std::lock_guard lock(context.tableMutex_);
   if (context.table_) {
     context.table_->setReaders(Readers::MayBeInFlight);
     context.hadReaders_ = true;
   }
   if (context.table_ && context.table_->hasChanges()) {
-    // The program may wait in ways that we do not see.
-    const Tick asOf = process.order.now();
-    if (context.readers() != Readers::None && process.openCaptures == 0 && stream.id != 0 &&
-        context.device_->queryStream(stream.handle) == kSuccess) {
-      process.order.streamFinished(stream.id, asOf);
-    }
+    context.probe(stream);
     context.table_->update(context.readers());
   }
   ++context.launchingReaders_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -62,6 +63,7 @@ class Context {
  private:
   uint64_t createState();
   [[nodiscard]] Readers readers() const;
+  void probe(const StreamInfo& stream);
 
   Process& process_;
   const ContextId id_;
@@ -80,6 +82,7 @@ class Context {
 
   std::mutex tableMutex_;
   std::optional<DeviceTable> table_;
+  std::chrono::steady_clock::time_point lastProbe_;
   std::atomic<uint32_t> launchingReaders_ = 0;
   std::atomic<bool> hadReaders_ = false;
 };

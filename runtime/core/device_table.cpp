@@ -34,6 +34,7 @@ struct DeviceTable::Batch {
     size_t leafCount;
     size_t offsetBytes;
     size_t sizeBytes;
+    size_t oldSizeBytes;
   };
 
   std::vector<std::byte> bytes;
@@ -71,7 +72,10 @@ Status DeviceTable::update(Readers readers) {
     changes_.isPending.store(!changes_.ghosts.empty());
   }
   Status status = kSuccess;
-  if (!batch.changes.empty()) {
+  if (readers == Readers::None && canRewriteInPlace(batch)) {
+    status = device_.upload(links_[batch.changes.front().slot] & ~abi::kLinkShiftMask, batch.bytes);
+    if (status == kSuccess) status = device_.finishCopies();
+  } else if (!batch.changes.empty()) {
     links_.resize(abi::kDirectorySlots);
     status = uploadLeaves(batch);
     if (status == kSuccess) status = uploadSlots(batch);
@@ -79,6 +83,14 @@ Status DeviceTable::update(Readers readers) {
   }
   if (!unplacedSlots_.empty()) changes_.isPending.store(true);
   return status;
+}
+
+// One leaf that keeps its size and shift needs one copy, and leaves no garbage.
+bool DeviceTable::canRewriteInPlace(const Batch& batch) const {
+  if (batch.changes.size() != 1 || batch.leaves.size() != 1) return false;
+  const Batch::Change& change = batch.changes.front();
+  return change.sizeBytes == change.oldSizeBytes &&
+         (links_[change.slot] & abi::kLinkShiftMask) == batch.leaves.front().shift;
 }
 
 std::vector<uint32_t> DeviceTable::takeDirtySlots(Readers readers) {
@@ -135,7 +147,7 @@ void DeviceTable::encode(uint32_t slot, Batch& batch) {
     batch.leaves.resize(change.firstLeaf);
   } else {
     liveBytes_ += change.sizeBytes - chain.sizeBytes;
-    garbageBytes_ += chain.sizeBytes;
+    change.oldSizeBytes = chain.sizeBytes;
     chain.hash = hash;
     chain.sizeBytes = change.sizeBytes;
     batch.changes.push_back(change);
@@ -174,6 +186,7 @@ Status DeviceTable::uploadLeaves(Batch& batch) {
   bool hasRoom = true;
   for (const Batch::Change& change : batch.changes) {
     links_[change.slot] = 0;
+    garbageBytes_ += change.oldSizeBytes;
     if (change.sizeBytes == 0) continue;
     const uint64_t address =
         hasRoom ? reserve(change.sizeBytes, batch.bytes.size() - change.offsetBytes) : 0;

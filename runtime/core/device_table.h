@@ -52,6 +52,7 @@ class DeviceTable {
   std::vector<uint32_t> takeDirtySlots(Readers readers);
   void encode(uint32_t slot, Batch& batch);
   uint64_t reserve(uint64_t sizeBytes, uint64_t wantedBytes);
+  bool canRewriteInPlace(const Batch& batch) const;
   Status uploadLeaves(Batch& batch);
   Status uploadSlots(const Batch& batch);
 

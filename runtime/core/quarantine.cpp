@@ -1,5 +1,7 @@
 #include "core/quarantine.h"
 
+#include <algorithm>
+
 namespace cudamem::core {
 
 bool Quarantine::admit(const Held& block, CanGo canGo, std::vector<Held>& released) {
@@ -7,25 +9,38 @@ bool Quarantine::admit(const Held& block, CanGo canGo, std::vector<Held>& releas
   const std::lock_guard lock(mutex_);
   while (heldBytes_ + block.costBytes > limitBytes_) {
     if (!canGo(held_.front())) return false;
-    heldBytes_ -= held_.front().costBytes;
-    released.push_back(held_.front());
-    held_.pop_front();
+    released.push_back(remove(held_.begin()));
   }
-  held_.push_back(block);
+  alike_[block.likeness].push_back(held_.insert(held_.end(), block));
   heldBytes_ += block.costBytes;
   return true;
+}
+
+std::optional<Quarantine::Held> Quarantine::recycle(const Likeness& likeness) {
+  const std::lock_guard lock(mutex_);
+  const auto found = alike_.find(likeness);
+  if (found == alike_.end() || found->second.size() < kBlocksPerLoop) return std::nullopt;
+  return remove(found->second.front());
 }
 
 std::vector<Quarantine::Held> Quarantine::drain(CanGo canGo) {
   std::vector<Held> released;
   const std::lock_guard lock(mutex_);
-  std::erase_if(held_, [&](const Held& block) {
-    if (!canGo(block)) return false;
-    heldBytes_ -= block.costBytes;
-    released.push_back(block);
-    return true;
-  });
+  for (auto next = held_.begin(); next != held_.end();) {
+    const Position position = next++;
+    if (canGo(*position)) released.push_back(remove(position));
+  }
   return released;
+}
+
+Quarantine::Held Quarantine::remove(Position position) {
+  const Held block = *position;
+  const auto group = alike_.find(block.likeness);
+  group->second.erase(std::ranges::find(group->second, position));
+  if (group->second.empty()) alike_.erase(group);
+  held_.erase(position);
+  heldBytes_ -= block.costBytes;
+  return block;
 }
 
 uint64_t Quarantine::heldBytes() const {

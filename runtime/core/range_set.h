@@ -13,9 +13,8 @@ namespace cudamem::core {
 class RangeSet {
  public:
   void add(abi::AddressRange range) {
-    if (range.begin >= range.end) return;
+    if (range.begin >= range.end || covers(range)) return;
     auto next = firstEndingAfter(range.begin);
-    if (next != ends_.end() && next->first <= range.begin && range.end <= next->second) return;
     while (next != ends_.end() && next->first < range.end) {
       range = {std::min(range.begin, next->first), std::max(range.end, next->second)};
       next = ends_.erase(next);
@@ -35,6 +34,11 @@ class RangeSet {
   template <class Visit>
   void forEach(Visit visit) const {
     forEachIn({0, ~uint64_t{0}}, visit);
+  }
+
+  [[nodiscard]] bool covers(abi::AddressRange range) const {
+    const auto found = firstEndingAfter(range.begin);
+    return found != ends_.end() && found->first <= range.begin && range.end <= found->second;
   }
 
   [[nodiscard]] bool empty() const { return ends_.empty(); }

@@ -92,6 +92,11 @@ class Builder {
       finding_.allocation->freed = process_.sites.frames(record_.freed);
     } else if (const auto variable = handle != 0 ? process_.sites.variable(handle) : std::nullopt) {
       finding_.allocation = unnamed;
+      // Bounds that span a seam begin with the variable below this one.
+      if (variable->sizeBytes != 0 && unnamed.sizeBytes > variable->sizeBytes) {
+        finding_.allocation->base += unnamed.sizeBytes - variable->sizeBytes;
+        finding_.allocation->sizeBytes = variable->sizeBytes;
+      }
       finding_.allocation->name = variable->name;
       finding_.allocation->allocated = variable->declared;
       if (finding_.space && variable->space != abi::Space::Unknown)

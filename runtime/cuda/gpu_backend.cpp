@@ -79,6 +79,9 @@ class GpuBackend final : public core::Backend {
   core::ContextId currentContext() override {
     // A context that a kernel has killed may refuse to give its id.
     constinit static thread_local core::ContextId lastId = 0;
+    // A call that fails would show in a debugger as the program's.
+    CUcontext context = nullptr;
+    if (driver_.cuCtxGetCurrent(&context) == CUDA_SUCCESS && context == nullptr) return 0;
     unsigned long long id = 0;
     const CUresult result = driver_.cuCtxGetId(nullptr, &id);
     if (result == CUDA_SUCCESS) return lastId = id + 1;

@@ -16,7 +16,14 @@ constexpr auto kAllocate = [](auto call, auto* out, size_t sizeBytes, auto... re
   const core::StreamHandle stream =
       kHasStream<decltype(rest)...> ? call.stream(streamAmong(rest...)) : 0;
   if (stream != 0) cuda::observeWaits(call->process.order);
-  return call->allocator.allocate(call.host(), {Kind, sizeBytes, stream}, [&](uint64_t extraBytes) {
+  const core::AllocationRequest request{Kind, sizeBytes, stream};
+  constexpr bool kIsPlain = (std::is_same_v<decltype(rest), CUstream> && ...);
+  if (const uint64_t base =
+          kIsPlain && out != nullptr ? call->allocator.recycle(call.host(), request) : 0) {
+    *out = fromAddress<std::remove_pointer_t<decltype(out)>>(base);
+    return core::kSuccess;
+  }
+  return call->allocator.allocate(call.host(), request, [&](uint64_t extraBytes) {
     const Status status = call(out, sizeBytes + extraBytes, rest...);
     return Grant{status, status == core::kSuccess ? toAddress(*out) : 0, sizeBytes, extraBytes};
   });

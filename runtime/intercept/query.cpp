@@ -79,6 +79,12 @@ constexpr auto kUsePool = [](auto call, auto... args) {
   return call(args...);
 };
 
+// What is held came from the old pool, and must not be handed out again.
+constexpr auto kChoosePool = [](auto call, auto... args) {
+  call->allocator.emptyQuarantines();
+  return call(args...);
+};
+
 constexpr auto kPoolAttribute = [](auto call, CUmemoryPool pool, auto attribute, void* value) {
   const Status status = kUsePool(call, pool, attribute, value);
   static_assert(int{cudaMemPoolAttrUsedMemCurrent} == int{CU_MEMPOOL_ATTR_USED_MEM_CURRENT});
@@ -105,6 +111,8 @@ std::span<const Interceptor> queryInterceptors() {
       CUDAMEM_INTERCEPT(cuMemPoolTrimTo, kUsePool),
       CUDAMEM_INTERCEPT(cudaMemPoolDestroy, kUsePool),
       CUDAMEM_INTERCEPT(cuMemPoolDestroy, kUsePool),
+      CUDAMEM_INTERCEPT(cudaDeviceSetMemPool, kChoosePool),
+      CUDAMEM_INTERCEPT(cuDeviceSetMemPool, kChoosePool),
   };
   return kRows;
 }

@@ -80,7 +80,7 @@ TEST_F(DeviceTableTest, ReusesItsArenaWhenNothingReads) {
   for (uint64_t i = 0; i < 400; ++i) map.insert(blockAt(kBase + i * 4608, 500, true));
   for (uint64_t round = 0; round < 1000; ++round) {
     map.insert(blockAt(kBase, 1 + round % 500, true));
-    table.update(Readers::None);
+    table.update(round % 4 == 0 ? Readers::None : Readers::MayBeInFlight);
     ASSERT_EQ(fast(kBase).size, 1 + round % 500);
   }
   EXPECT_EQ(table.arenaBytes(), 2 * kMiB);
@@ -196,9 +196,13 @@ TEST_F(DeviceTableTest, AgreesWithAListOfBuffers) {
       model.push_back({block.base, block.end(), block.extent().end, false});
       map.insert(block);
     } else if (ModelBlock& victim = model[random() % model.size()]; random() % 2 == 0) {
-      if (!victim.isFreed) ghosts.push_back(victim);
-      victim.isFreed = true;
-      map.markFreed(victim.base, 0);
+      if (victim.isFreed) {
+        map.revive(victim.base, map.find(victim.base)->serial, 0);
+      } else {
+        ghosts.push_back(victim);
+        map.markFreed(victim.base, 0);
+      }
+      victim.isFreed = !victim.isFreed;
     } else {
       map.erase(victim.base);
       drop([base = victim.base](const ModelBlock& old) { return old.base == base; });

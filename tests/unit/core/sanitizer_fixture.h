@@ -90,7 +90,9 @@ class SanitizerTest : public testing::Test {
 
   uint64_t allocate(uint64_t sizeBytes, MemoryKind kind = MemoryKind::Device,
                     StreamHandle stream = 0, uint32_t line = 24) {
-    uint64_t base = 0;
+    uint64_t base =
+        sanitizer().allocator.recycle(at(line, "cudaMalloc"), {kind, sizeBytes, stream});
+    if (base != 0) return base;
     sanitizer().allocator.allocate(
         at(line, "cudaMalloc"), {kind, sizeBytes, stream}, [&](uint64_t extraBytes) {
           base = backend.allocate(sizeBytes + extraBytes, kind);

@@ -98,6 +98,37 @@ TEST_F(AllocatorTest, QuarantineHoldsTheNewestFreesThatFit) {
   }
 }
 
+TEST_F(AllocatorTest, ALoopTakesTurnsAmongItsOwnBlocks) {
+  const uint64_t elsewhere = allocate(100, MemoryKind::Device, 0, 20);
+  free(elsewhere);
+  uint64_t previous = elsewhere;
+  for (int round = 0; round < 200; ++round) {
+    const uint64_t block = allocate(100);
+    ASSERT_EQ(launch(block, 32).bounds.size, 100U);
+    ASSERT_EQ(abi::stateOf(launch(previous, 32).bounds), RootState::Freed);
+    ASSERT_EQ(abi::stateOf(launch(elsewhere, 32).bounds), RootState::Freed);
+    ASSERT_TRUE(device::isLive(device::findOwner(state().directory, block)));
+    ASSERT_FALSE(device::isLive(device::findOwner(state().directory, previous)));
+    ASSERT_EQ(free(previous = block), kSuccess);
+  }
+  EXPECT_EQ(backend.allocations.size(), 1 + Quarantine::kBlocksPerLoop);
+}
+
+TEST_F(AllocatorTest, AStreamOrderedLoopSettlesDownToNoUploads) {
+  defineKernel(abi::kFullReadsTable);
+  backend.busyStreams = {kStreamA};
+  for (size_t round = 0; round < 3 * Quarantine::kBlocksPerLoop; ++round) {
+    if (round == Quarantine::kBlocksPerLoop) backend.uploads = 0;
+    const uint64_t block = allocateAsync(100, kStreamA);
+    launch(block, 32, kStreamA);
+    free(block, kStreamA);
+    ASSERT_TRUE(device::isLive(device::findOwner(state().directory, block)));
+  }
+  EXPECT_EQ(backend.uploads, 0);
+  allocateAsync(100, kStreamB);
+  EXPECT_EQ(backend.allocations.size(), Quarantine::kBlocksPerLoop + 1);
+}
+
 TEST_F(AllocatorTest, AResetForgetsTheContextsMemory) {
   const uint64_t block = allocate(128);
   backend.free(block);
