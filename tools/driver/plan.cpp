@@ -69,7 +69,7 @@ Words linkFlags(const Invocation& invocation, const Toolchain& toolchain) {
   append(flags, {"--offload-link", "-L" + libraries.string(), "-L" + (libraries / "stubs").string(),
                  "-Xlinker", "-rpath", "-Xlinker", libraries});
   // Clang hands the flags for ptxas on to the device link, which has no use for them.
-  append(flags, {"-Xoffload-compiler", "-Wno-unused-command-line-argument"});
+  append(flags, {"-Xlinker", "--device-compiler=-Qunused-arguments"});
   if (!invocation.namesCudart) {
     append(flags, {"-Wl,--push-state,--as-needed", "-lcudart", "-Wl,--pop-state"});
   }
