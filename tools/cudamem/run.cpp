@@ -44,7 +44,7 @@ Path prepareLogFolder(const Path& folder) {
   return absolute(folder);
 }
 
-// The log options would read a % in the folder's name as the start of a code.
+// The `json` option would read a % in the folder's name as the start of a code.
 std::string withPercentsDoubled(const Path& folder) {
   std::string text;
   for (const char c : folder.string()) text.append(c == '%' ? 2 : 1, c);
@@ -56,7 +56,7 @@ std::string optionsForChildren(const std::string& userOptions, const Path& logFo
   // Each finding is printed once, at the end, unless the user sets max_reports.
   const std::string text = join({"max_reports=0", environmentValue("CUDAMEM_OPTIONS"), userOptions,
                                  core::formatOption("json", (folder / "%r.%p.jsonl").string()),
-                                 core::formatOption("summary", (folder / kTotalsFile).string())},
+                                 core::formatOption("summary", (logFolder / kTotalsFile).string())},
                                 " ");
   core::parseOptions(text);  // A mistake shows now, and not in every test.
   return text;

@@ -180,7 +180,7 @@ class Planner {
     }
     append(words, clangFlagsFor(line_, language, plan_.warnings));
     append(words, {"-idirafter", around_.prefix.nvccFiles(),
-                   "-D__CUDAMEM_GCC_OMP_HEADER=<" + (around_.gccHeaders / "omp.h").string() + ">"});
+                   "-D__CUDAMEM_GCC_OMP_HEADER=" + cStringLiteral(around_.gccHeaders / "omp.h")});
     append(words, flags);
     const char* name = language == Language::Cuda ? "cuda" : language == Language::C ? "c" : "c++";
     append(words, {"-x", name, source, "-o", output});
