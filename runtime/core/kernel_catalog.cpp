@@ -131,6 +131,7 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
   kernel.facts = &process_.launches.addKernel(found.name, info, roots);
   if (info.proofBytes != 0) {
     std::vector<uint32_t> sizes;
+    sizes.reserve(kernel.params.size());
     for (const abi::ParamInfo& param : kernel.params) sizes.push_back(param.sizeBytes);
     kernel.proof = proof::LaunchProof::parse(unpacker.take<uint8_t>(info.proofBytes), sizes);
     if (!kernel.proof) core::info("cannot read the launch proof of " + found.name);

@@ -277,6 +277,7 @@ TEST_F(LaunchTest, ThreadsAllocateLaunchAndFreeTogether) {
   options = "quarantine_mb=1";
   launch(allocate(4), 1);
   std::vector<std::jthread> threads;
+  threads.reserve(8);
   for (uint32_t index = 0; index < 8; ++index) {
     threads.emplace_back([this, index] {
       const StreamHandle stream = kStreamA + index;
