@@ -20,6 +20,8 @@ add_library(cudamem_cpu_machine STATIC
   machine/worker_pool.cpp)
 target_link_libraries(cudamem_cpu_machine
   PUBLIC Boost::headers ${CUDAMEM_BOOST_CONTEXT} Threads::Threads)
+# Unoptimised, a barrier costs ten times as much, and the tests would lose more than the build gains.
+target_compile_options(cudamem_cpu_machine PRIVATE $<$<CONFIG:Quick>:-O2>)
 
 # Compiles device IR for that machine.
 add_library(cudamem_cpu_jit STATIC

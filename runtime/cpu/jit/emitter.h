@@ -18,6 +18,11 @@ class Unsupported : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Whether a function is from the device library. Those never wait for another thread of the block.
+inline bool isSanitizersOwn(const llvm::Function& function) {
+  return function.getName().starts_with("__cudamem_");
+}
+
 // The places that an image's compiled code points to.
 class PlaceTable {
  public:

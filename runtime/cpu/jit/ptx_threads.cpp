@@ -121,6 +121,8 @@ Value* emitScalarRegister(Emitter& ir, StringRef name) {
   if (name == "cluster_nctarank") return ir.getInt32(1);
   // The clock runs at 1 GHz.
   if (name.starts_with("clock") || name.starts_with("globaltimer")) {
+    // Threads that wait for the clock must do so side by side, and not one after another.
+    if (!isSanitizersOwn(*ir.GetInsertBlock()->getParent())) ir.callScheduler(builtin::poll);
     Value* now = ir.call(builtin::nanoseconds);
     return name.ends_with("hi") ? ir.CreateLShr(now, 32) : now;
   }

@@ -16,10 +16,6 @@ using namespace llvm;
 namespace cudamem::cpu {
 namespace {
 
-bool isSanitizersOwn(const Function& function) {
-  return function.getName().starts_with("__cudamem_");
-}
-
 // Editing may split blocks, so the list is made first.
 SmallVector<Instruction*, 0> instructionsOf(Function& function) {
   return SmallVector<Instruction*, 0>(make_pointer_range(instructions(function)));
