@@ -206,7 +206,10 @@ void SourceMarks::replaceMarks(Instruction& access, SmallVector<Mark, 1> marks) 
 
 void SourceMarks::refresh(Function& function) {
   for (Instruction& instruction : instructions(function)) {
-    if (!mayAccessMemory(instruction)) continue;
+    // The inliner would give a call's marks to every access in the callee.
+    const auto* call = dyn_cast<CallBase>(&instruction);
+    const bool mayBeInlined = call != nullptr && !call->isInlineAsm() && !isa<IntrinsicInst>(call);
+    if (!mayAccessMemory(instruction) || mayBeInlined) continue;
     const DILocation* location = instruction.getDebugLoc();
     const SmallVector<const Mark*, 2> marks = marksOf(instruction);
     if (marks.size() > 1) noteArms(instruction, marks);

@@ -19,3 +19,27 @@ inline void check(cudaError_t status) {
 inline bool isFixed(int argc, char** argv) {
   return argc > 1 && std::strcmp(argv[1], "fixed") == 0;
 }
+
+// `count` zeroed elements of device memory, for the rest of the program.
+template <class T>
+T* deviceZeros(size_t count) {
+  T* pointer = nullptr;
+  check(cudaMalloc(&pointer, count * sizeof(T)));
+  check(cudaMemset(pointer, 0, count * sizeof(T)));
+  return pointer;
+}
+
+template <class T>
+T readBack(const T* pointer) {
+  T value{};
+  check(cudaMemcpy(&value, pointer, sizeof(T), cudaMemcpyDeviceToHost));
+  return value;
+}
+
+// A value that a kernel must load, so that no proof at its launch can know it.
+template <class T>
+T* deviceValue(T value) {
+  T* pointer = deviceZeros<T>(1);
+  check(cudaMemcpy(pointer, &value, sizeof(T), cudaMemcpyHostToDevice));
+  return pointer;
+}

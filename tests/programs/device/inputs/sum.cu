@@ -1,0 +1,6 @@
+// The other half of bounds_across_files.cu.
+__device__ int sum(const int* values, int count) {
+  int total = 0;
+  for (int i = 0; i < count; ++i) total += values[i];
+  return total;
+}
