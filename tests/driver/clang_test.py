@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 
-from workspace import ARCHITECTURE, CLANG, DEMO, DEMO_FAULT, PREFIX, Workspace
+from workspace import ARCHITECTURE, CLANG, DEMO, DEMO_FAULT, INPUTS, PREFIX, Workspace
 
 FLAG = "-fsanitize-cudamem"
 ARCHITECTURE_FLAG = f"--offload-arch={ARCHITECTURE}"
@@ -45,10 +45,10 @@ class Building(Workspace):
         self.assert_finds(["./demo"], DEMO_FAULT)
 
     def test_shared_library_in_an_unchecked_program(self):
-        self.call(CLANG, FLAG, "-O1", "-shared", "-fPIC", "-Dmain=demo", DEMO, "-o", "libdemo.so")
-        self.write("host.cpp", "int demo();\nint main() { demo(); }\n")
-        self.call(CLANG, "host.cpp", "./libdemo.so", "-o", "host")
-        self.assert_finds(["./host"], DEMO_FAULT)
+        self.call(CLANG, FLAG, "-O1", "-shared", "-fPIC", INPUTS / "fill.cu", "-o", "libfill.so")
+        self.write("host.cpp", 'extern "C" void fillFour(int);\nint main() { fillFour(5); }\n')
+        self.call(CLANG, "host.cpp", "./libfill.so", "-o", "host")
+        self.assert_finds(["./host"], "fill.cu:2")
 
     def test_relocatable_device_code_linked_apart(self):
         sources = [self.write("callee.cu", CALLEE), self.write("caller.cu", CALLER)]
