@@ -1,0 +1,1 @@
+cudamem_add_python_tests(kernels_test.py)

@@ -1,0 +1,23 @@
+"""A few generated kernels, with fixed seeds. fuzz_kernels.py runs any number."""
+
+from fuzz_kernels import build, judge_all
+from workspace import ARCHITECTURE, PREFIX, Workspace
+
+
+class GeneratedKernels(Workspace):
+    def check(self, seeds, variant):
+        self.need_backend()
+        batch = build(self.folder, PREFIX, seeds, variant, ARCHITECTURE)
+        tally, problems = judge_all([batch], range(4), "auto", jobs=1)
+        self.assertEqual(problems, [])
+        self.assertGreater(tally["correct"], len(seeds))
+        self.assertGreater(tally["faulty"], len(seeds))
+
+    def test_agree_with_the_reference_when_optimised(self):
+        self.check(range(10), "O2")
+
+    def test_agree_with_the_reference_without_proofs(self):
+        self.check(range(10, 15), "O2-unproved")
+
+    def test_agree_with_the_reference_when_not_optimised(self):
+        self.check(range(15, 20), "O0")
