@@ -86,6 +86,9 @@ std::vector<GlobalVariable*> dataOf(Module& module) {
            });
   };
   for (GlobalVariable& global : module.globals()) {
+    // Listing what is about to be deleted would keep it, and its initial value may not be legal
+    // PTX.
+    if (global.isDiscardableIfUnused() && global.hasZeroLiveUses()) continue;
     const std::optional<Root> root = variableAt(global, module.getDataLayout());
     if (!global.isDeclarationForLinker() && root->kind == kVariable &&
         (root->space == abi::Space::Global || root->space == abi::Space::Constant) &&

@@ -69,7 +69,6 @@ bool makesCallsThatReturn(const Function& variant) {
 }
 
 unsigned comfortable(const Function& variant, unsigned plain) {
-  if (const StringRef s = setting("X_SLACK"); !s.empty()) return tierOf(plain + std::stoi(s.str()));
   if (makesCallsThatReturn(variant)) return tierOf(plain + kSlackForCalls);
   return tierOf(plain < kRegistersWithRoomToSpare ? plain + kSlackForNotes : plain);
 }

@@ -1,4 +1,5 @@
 // Checks fall between the products of a sum. The result must have the same bits as without them.
+// GPU-ONLY: it is about the products that the GPU's back end fuses
 #include <vector>
 
 #include "program.h"

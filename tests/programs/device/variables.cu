@@ -25,7 +25,9 @@ __global__ void localThroughStruct(int* out, int count) {
 __global__ void sharedThroughTable(int* out, int which, int last) {
   __shared__ int first[16];
   __shared__ int second[16];
-  int* volatile buffers[2] = {first, second};
+  int* volatile buffers[2];
+  buffers[0] = first;
+  buffers[1] = second;
   buffers[which][last] = 1;  // EXPECT kind=out-of-bounds access=write space=shared allocation.size=64
   *out += buffers[which][15];
 }

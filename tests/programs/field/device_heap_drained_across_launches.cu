@@ -9,7 +9,7 @@ __global__ void look_up(int entries, int step, int* out, bool release) {
   int* table = static_cast<int*>(malloc(entries * sizeof(int)));
   for (int i = 0; i < entries; ++i)
     table[i] = i * step;  // EXPECT kind=null-pointer access=write
-  out[threadIdx.x] = table[threadIdx.x % entries];
+  out[threadIdx.x] = table[threadIdx.x % entries];  // MAY-REPORT
   if (release) free(table);
 }
 

@@ -17,7 +17,7 @@ __global__ void range_sums(int* out, int n, int capacity) {
     prefix[k] = total;  // EXPECT kind=out-of-bounds access=write space=global
     total += k + t;
   }
-  out[t] = prefix[t % n + 1] - prefix[t % n];
+  out[t] = prefix[t % n + 1] - prefix[t % n];  // MAY-REPORT
   free(prefix);
 }
 

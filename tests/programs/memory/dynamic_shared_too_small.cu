@@ -10,7 +10,7 @@ __global__ void reverse(float* data, int n) {
   float v = data[t];
   tile[t] = v;  // EXPECT kind=out-of-bounds access=write space=shared size=4
   __syncthreads();
-  data[t] = tile[n - 1 - t];
+  data[t] = tile[n - 1 - t];  // MAY-REPORT
 }
 
 int main(int argc, char** argv) {

@@ -9,7 +9,7 @@ __global__ void is_palindrome(const unsigned* numbers, unsigned base, int* out) 
   for (unsigned v = numbers[threadIdx.x]; v != 0; v /= base)
     digits[count++] = v % base;  // EXPECT kind=out-of-bounds access=write space=local block=0,0,0 thread=21,0,0
   int same = 1;
-  for (int k = 0; k < count / 2; ++k) same &= digits[k] == digits[count - 1 - k];
+  for (int k = 0; k < count / 2; ++k) same &= digits[k] == digits[count - 1 - k];  // MAY-REPORT
   out[threadIdx.x] = same;
 }
 
