@@ -28,6 +28,7 @@ function(cudamem_add_python_tests)
   set(environment
     PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${tests}/support:${tests}/programs/harness
     CUDAMEM_TEST_PREFIX=${PROJECT_BINARY_DIR}
+    CUDAMEM_TEST_CXX=${CMAKE_CXX_COMPILER}
     CUDA_PATH=${CUDAMEM_CUDA_ROOT})
   foreach(file IN LISTS ARGN)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})

@@ -57,6 +57,7 @@ class Installing(Workspace):
         shutil.copy(DEMO, self.folder)
 
         settings = [
+            f"-DCMAKE_CXX_COMPILER={os.environ['CUDAMEM_TEST_CXX']}",
             f"-DCMAKE_CUDA_COMPILER={TOOLKIT}/bin/nvcc",
             f"-DCMAKE_CUDA_ARCHITECTURES={ARCHITECTURE.removeprefix('sm_')}",
         ]
