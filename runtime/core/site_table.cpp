@@ -175,9 +175,12 @@ std::string demangle(std::string_view symbol) {
   }
   std::string name(symbol);
   if (!name.starts_with("_Z")) return name;  // "f" would be read as the type float.
+  // Clang marks the argument of a `template <auto>` in a way that libstdc++ before 14 cannot read.
+  for (size_t mark = 0; (mark = name.find("TnDaL", mark)) != std::string::npos;)
+    name.erase(mark, 4);
   const std::unique_ptr<char, decltype(&std::free)> text(
       ::abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
-  return text != nullptr ? text.get() : name;
+  return text != nullptr ? text.get() : std::string(symbol);
 }
 
 }  // namespace cudamem::core

@@ -48,6 +48,16 @@ pad:
   br label %done
 }
 
+; CHECK-LABEL: define void @marksAPool
+; CHECK-NEXT: call i32 @__cudamem_frame_push(
+; CHECK-NEXT: call void @cudamem_pool_free(ptr null)
+define void @marksAPool() nounwind {
+  call void @cudamem_pool_free(ptr null)
+  ret void
+}
+
+declare void @cudamem_pool_free(ptr)
+
 define void @waits() {
   call i32 @cudaDeviceSynchronize()
   ret void

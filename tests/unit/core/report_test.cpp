@@ -155,6 +155,7 @@ TEST(SiteTable, ResolvesHandles) {
   EXPECT_EQ(table.kernelName(5), "k(int*)");
   EXPECT_EQ(table.siteCount(3), 2U);
   EXPECT_EQ(demangle("f"), "f");
+  EXPECT_EQ(demangle("_Z3runITnDaLi1EEvv"), "void run<1>()");
   EXPECT_EQ(demangle("_ZL1sv__intern__6b4e"), "s()");
 }
 

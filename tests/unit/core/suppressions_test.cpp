@@ -1,0 +1,66 @@
+#include "core/suppressions.h"
+
+#include <gmock/gmock.h>
+
+#include "core/reporter.h"
+#include "sample_finding.h"
+
+namespace cudamem::core {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+bool suppresses(std::string_view line) {
+  Suppressions suppressions;
+  suppressions.add(line);
+  return suppressions.match(sampleFinding());
+}
+
+TEST(Suppressions, MatchKernelFunctionFileOrLine) {
+  for (const char* line : {"out-of-bounds:fill", "out-of-bounds:^fill_even$", "*:/src/*.cu$",
+                           "out-of-bounds:even(int*, int)", "out-of-bounds:demo.cu:17",
+                           "out-of-bounds : * # all of them"}) {
+    EXPECT_TRUE(suppresses(line)) << line;
+  }
+  for (const char* line : {"leak:fill", "out-of-bounds:^even", "out-of-bounds:fill$",
+                           "out-of-bounds:demo.cu:1", "out-of-bounds:main", "*:even*fill"}) {
+    EXPECT_FALSE(suppresses(line)) << line;
+  }
+}
+
+using UserFiles = FileTest;
+
+TEST_F(UserFiles, ASuppressedFindingIsOnlyCounted) {
+  const std::string file = write("s", "\xef\xbb\xbf# old\r\n\r\n  out-of-bounds:demo.cu:17 \r\n");
+  Reporter reporter(parseOptions(formatOption("suppressions", file)));
+  EXPECT_EQ(reporter.submit(sampleFinding(17)).outcome, Submission::Outcome::Suppressed);
+  EXPECT_FALSE(reporter.suppresses(sampleFinding(170)));
+  EXPECT_EQ(reporter.totalCount(), 0U);
+  EXPECT_EQ(reporter.suppressedCount(), 1U);
+}
+
+TEST_F(UserFiles, AMistakeNamesItsLine) {
+  EXPECT_THAT(
+      [&] { Suppressions::fromFile(write("s", "leak:a\n\nlaek:b")); },
+      ThrowsMessage<TextFileError>(HasSubstr("s:3: unknown kind 'laek'; did you mean 'leak'")));
+  EXPECT_THAT([&] { Suppressions::fromFile(write("s", "leak:\n")); },
+              ThrowsMessage<TextFileError>(HasSubstr("s:1: expected kind:pattern")));
+  EXPECT_THAT([&] { Suppressions::fromFile(path("")); },
+              ThrowsMessage<TextFileError>(HasSubstr("Is a directory")));
+  EXPECT_THAT([&] { parseOptions(formatOption("include", write("o", "halt=1\nsync=2\n"))); },
+              ThrowsMessage<OptionError>(HasSubstr("o:2: bad value '2' for 'sync'")));
+  EXPECT_THAT([&] { parseOptions(formatOption("include", write("o", "include=" + path("o")))); },
+              ThrowsMessage<OptionError>(HasSubstr("include each other")));
+}
+
+TEST_F(UserFiles, OptionsAreReadWhereTheyAreIncluded) {
+  const std::string file = write("o", "\xef\xbb\xbf exitcode = 3 # why\r\n\r\nhalt=1 sync=1\r\n");
+  const Options options = parseOptions("exitcode=2:" + formatOption("include", file) + ":sync=0");
+  EXPECT_EQ(options.exitcode, 3);
+  EXPECT_TRUE(options.halt);
+  EXPECT_FALSE(options.sync);
+}
+
+}  // namespace
+}  // namespace cudamem::core
