@@ -20,15 +20,15 @@ struct ConstantFault {
   int64_t offsetBytes;
 };
 
+bool writesConstant(const Access& access) {
+  const auto* global = dyn_cast<GlobalVariable>(getUnderlyingObject(access.address()));
+  return !access.isRead() && global != nullptr && global->getAddressSpace() == kConstantSpace;
+}
+
 std::optional<ConstantFault> constantFaultOf(const Access& access) {
   const DataLayout& layout = access.instruction->getDataLayout();
   if (access.address()->getType()->getPointerAddressSpace() != kGenericSpace) return std::nullopt;
-  if (!access.isRead()) {
-    const auto* global = dyn_cast<GlobalVariable>(getUnderlyingObject(access.address()));
-    if (global != nullptr && global->getAddressSpace() == kConstantSpace) {
-      return ConstantFault{access.address(), 0};
-    }
-  }
+  if (writesConstant(access)) return ConstantFault{access.address(), 0};
   APInt offset(layout.getIndexTypeSizeInBits(access.address()->getType()), 0);
   Value* base = access.address()->stripAndAccumulateConstantOffsets(layout, offset, true);
   const std::optional<Root> variable = variableAt(*base, layout);
@@ -80,6 +80,18 @@ void revealConstantFaults(Module& module) {
     call->eraseFromParent();
   }
   veil->eraseFromParent();
+}
+
+void dropConstantWrites(Module& module) {
+  for (Function& function : module) {
+    for (Instruction& instruction : make_early_inc_range(instructions(function))) {
+      if (none_of(accessesOf(instruction).list, writesConstant)) continue;
+      if (!instruction.use_empty()) {
+        instruction.replaceAllUsesWith(Constant::getNullValue(instruction.getType()));
+      }
+      instruction.eraseFromParent();
+    }
+  }
 }
 
 }  // namespace cudamem::pass

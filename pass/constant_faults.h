@@ -12,4 +12,7 @@ void hideConstantFaults(llvm::Function& function);
 // Takes those calls out again, once the optimiser is done.
 void revealConstantFaults(llvm::Module& module);
 
+// PTX has no such instruction. For when the checks that report them are in place.
+void dropConstantWrites(llvm::Module& module);
+
 }  // namespace cudamem::pass

@@ -41,6 +41,18 @@ uint64_t moduleIdOf(const Module& module) {
   return std::max<uint64_t>(stable_hash_combine(parts) >> (64 - kModuleIdBits), 1);
 }
 
+// These return an address as an integer, which no bounds can go with.
+void inlineAddressConversions(Module& module) {
+  for (Function& function : module) {
+    const StringRef name = function.getName();
+    if (function.hasOptNone() && (name.contains("cvta_") || name.contains("get_smem_pointer"))) {
+      function.removeFnAttr(Attribute::OptimizeNone);
+      function.removeFnAttr(Attribute::NoInline);
+      function.addFnAttr(Attribute::AlwaysInline);
+    }
+  }
+}
+
 SmallVector<Function*> definitions(Module& module) {
   return to_vector(make_pointer_range(make_filter_range(
       module, [](const Function& function) { return !function.isDeclaration(); })));
@@ -53,6 +65,7 @@ bool isUncheckedDeviceModule(const Module& module) {
 }
 
 void DeviceModule::begin(Module& module) {
+  inlineAddressConversions(module);
   marks_.noteFunctions(module);
   for (Function& function : module) marks_.refresh(function);
 }
@@ -91,6 +104,7 @@ void DeviceModule::check(Module& module, Effort effort) {
   linkDeviceLibrary(module, sites.moduleId());
   for (const CheckedFunction& function : others) checkFunction(function, marks_, sites, effort);
   for (KernelVariants& kernel : kernels) kernel.check(marks_);
+  dropConstantWrites(module);
   const bool usesHeap = distrustFreedBounds(module);
   finishDeviceLibrary(module,
                       effort == Effort::Optimised ? HotFunctions::Inline : HotFunctions::Call);

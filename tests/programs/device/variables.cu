@@ -56,10 +56,12 @@ __global__ void misaligned(int* out, int shift) {
   __shared__ alignas(8) char tile[16];
   alignas(8) char scratch[16];
   for (int i = 0; i < 16; ++i) tile[i] = scratch[i] = 0;
-  const char* bytes = reinterpret_cast<const char*>(weights);
-  *out += *reinterpret_cast<int*>(tile + shift);         // EXPECT kind=misaligned space=shared
-  *out += *reinterpret_cast<int*>(scratch + shift);      // EXPECT kind=misaligned space=local
-  *out += *reinterpret_cast<const int*>(bytes + shift);  // EXPECT kind=misaligned space=constant
+  const char* inShared = tile + shift;
+  const char* inLocal = scratch + shift;
+  const char* inConstant = reinterpret_cast<const char*>(weights) + shift;
+  *out += *reinterpret_cast<const int*>(inShared);    // EXPECT kind=misaligned space=shared
+  *out += *reinterpret_cast<const int*>(inLocal);     // EXPECT kind=misaligned space=local
+  *out += *reinterpret_cast<const int*>(inConstant);  // EXPECT kind=misaligned space=constant
 }
 
 int main(int argc, char** argv) {
