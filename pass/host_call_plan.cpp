@@ -78,6 +78,7 @@ class Planner {
         if (call == nullptr || call->isInlineAsm()) continue;
         if (Function* callee = calleeOf(*call)) {
           callers_[callee].push_back(&function);
+          if (callee->getName() == "__cudaPushCallConfiguration") launching_.insert(&function);
         } else {
           indirectCallers_[call->getFunctionType()].push_back(&function);
         }
@@ -110,8 +111,8 @@ class Planner {
   [[nodiscard]] bool isTracked(const CallBase& call) const {
     if (call.isInlineAsm() || call.isMustTailCall()) return false;
     if (Function* callee = calleeOf(call)) return reaching_.contains(callee);
-    // Clang puts this attribute on a launch, through a pointer too.
-    return call.hasFnAttr("uniform-work-group-size") ||
+    // It may be a launch through a pointer to a kernel.
+    return (call.getType()->isVoidTy() && launching_.contains(call.getFunction())) ||
            indirectTypes_.contains(call.getFunctionType());
   }
 
@@ -151,6 +152,7 @@ class Planner {
   DenseMap<FunctionType*, SmallVector<Function*, 2>> indirectCallers_;
   SetVector<Function*> reaching_;  // CUDA functions, and those that can lead to one.
   SmallPtrSet<FunctionType*, 8> indirectTypes_;
+  SmallPtrSet<const Function*, 8> launching_;  // Those with a <<<>>> in them.
   DenseMap<const Function*, bool> tracksEveryCall_;
 };
 

@@ -1,4 +1,5 @@
 // Overruns and misaligns each kind of variable, also after its address has been through memory.
+// REPORT: launched as constantIndex<4><<<1, 1>>> at main
 // REPORT: 'second'
 // REPORT: 'digits'
 // REPORT: 'weights'
