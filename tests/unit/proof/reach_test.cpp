@@ -241,6 +241,12 @@ TEST(Loops, DoubleAStrideThatMultipliesTheThreadIndex) {
   EXPECT_EQ(kernel.reach(shape(1, 96), {kP}), "[4,388)");
 }
 
+TEST(Loops, DoubleAValueUpToTheLastIteration) {
+  TestKernel kernel("ptr %a, i32 %n", "loop %s = 1 by shl 1 { \n touch %a[%s] \n } while ult %n");
+  EXPECT_EQ(kernel.reach(shape(1, 1), {kP, 64}), "[4,132)");
+  EXPECT_EQ(kernel.reach(shape(1, 1), {kP, 65}), "[4,260)");
+}
+
 TEST(Loops, GainNothingFromAnExitThatDependsOnData) {
   const auto scan = [](const std::string& test) {
     return R"(loop %i = 0 by add nsw 1 {
