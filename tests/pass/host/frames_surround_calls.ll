@@ -11,9 +11,12 @@
 define void @cannotThrow(ptr %kernel) nounwind {
   call void @unrelated()
   call void @_Z16__device_stub__kv()
-  call void %kernel() "uniform-work-group-size"="true"
+  call void %kernel()
+  %status = call i32 @__cudaPushCallConfiguration()
   ret void
 }
+
+declare i32 @__cudaPushCallConfiguration()
 
 ; CHECK-LABEL: define void @letsExceptionsThrough
 ; CHECK: [[DEPTH:%.*]] = call i32 @__cudamem_frame_push(
