@@ -61,7 +61,8 @@ class Commands(Workspace):
         self.assert_finds(["./a.out"], DEMO_FAULT)
 
     def test_supplies_the_implicit_headers(self):
-        self.assertEqual(self.call(NVCC, ARCH_FLAG, INPUTS / "implicit.cu"), "")
+        flags = [ARCH_FLAG, "-std=c++17", "--extended-lambda"]
+        self.assertEqual(self.call(NVCC, *flags, INPUTS / "implicit.cu"), "")
         self.need_backend()
         self.assertNotIn("finding", self.call("./a.out"))
 

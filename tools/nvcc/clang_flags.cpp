@@ -101,7 +101,7 @@ void addDeviceFlags(const NvccCommandLine& line, Words& flags) {
     append(flags, {"-fgpu-rdc", "--no-offload-new-driver", "-D__CUDACC_RDC__"});
   }
   if (line.has("extended-lambda") || line.has("expt-extended-lambda")) {
-    flags.emplace_back("-D__CUDACC_EXTENDED_LAMBDA__");
+    flags.emplace_back("-D__CUDAMEM_EXTENDED_LAMBDA");
   }
   if (line.has("expt-relaxed-constexpr")) flags.emplace_back("-D__CUDACC_RELAXED_CONSTEXPR__");
   flags.emplace_back("-D_CG_CLUSTER_INTRINSICS_AVAILABLE");

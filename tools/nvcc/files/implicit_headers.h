@@ -12,6 +12,13 @@
 #define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)
 #define __CUDACC_VER_BUILD__ 0
 
+// Defined any earlier, this makes the toolkit include <new> before clang declares a device malloc.
+#ifdef __CUDAMEM_EXTENDED_LAMBDA
+#define __CUDACC_EXTENDED_LAMBDA__ 1
+#include <functional>
+#include <utility>
+#endif
+
 // Clang would ignore the attribute, and give host and device a copy each.
 #undef __managed__
 #define __managed__ _Pragma("GCC error \"clang does not support __managed__ variables\"")
