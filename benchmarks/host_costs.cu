@@ -57,7 +57,8 @@ static void allocationLoops(int** slot) {
   for (const bool isAsync : {false, true}) {
     for (const bool isLoaded : {false, true}) {
       char what[80];
-      std::snprintf(what, sizeof what, "%s, launch%s, free", isAsync ? "cudaMallocAsync" : "cudaMalloc",
+      std::snprintf(what, sizeof what, "%s, launch%s, free",
+                    isAsync ? "cudaMallocAsync" : "cudaMalloc",
                     isLoaded ? " with a loaded pointer" : "");
       print(what, 3000, [&] {
         int* block = nullptr;

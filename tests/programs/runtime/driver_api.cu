@@ -38,7 +38,8 @@ int main(int argc, char** argv) {
     int count;
   } packed{managed, count};
   size_t size = sizeof packed;
-  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                   CU_LAUNCH_PARAM_END};
   check(cuLaunchKernel(CUfunction(negate), 1, 1, 1, 128, 1, 1, 0, nullptr, nullptr, extra));  // EXPECT at=launch kind=out-of-bounds allocation.api=cuMemAllocManaged
   check(cuCtxSynchronize());
 

@@ -24,7 +24,8 @@ static bool work(int seed) {
   unsigned long long *total = nullptr, sum = 0;
   int errors = cudaMalloc(&slots, kStreams * sizeof *slots) | cudaMalloc(&total, sizeof sum);
   errors |= cudaMemset(total, 0, sizeof sum) | cudaDeviceSynchronize();
-  for (cudaStream_t& stream : streams) errors |= cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  for (cudaStream_t& stream : streams)
+    errors |= cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   for (int round = 0; round < kRounds; ++round) {
     const int lane = round % kStreams, count = 1 + (round * 7919 + seed * 104729) % 5000;
     const bool isAsync = round % 10 != 0;
@@ -35,7 +36,8 @@ static bool work(int seed) {
     fillAndSum<<<1, kThreads, 0, streams[lane]>>>(slots + lane, count, total);
     errors |= isAsync ? cudaFreeAsync(block, streams[lane]) : cudaFree(block);
   }
-  for (cudaStream_t stream : streams) errors |= cudaStreamSynchronize(stream) | cudaStreamDestroy(stream);
+  for (cudaStream_t stream : streams)
+    errors |= cudaStreamSynchronize(stream) | cudaStreamDestroy(stream);
   errors |= cudaMemcpy(&sum, total, sizeof sum, cudaMemcpyDeviceToHost);
   return errors == 0 && sum == kRounds * kThreads;
 }

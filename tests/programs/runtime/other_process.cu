@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
   if (pipe(channel) != 0) return 1;
   if (fork() == 0) {
     failures += read(channel[0], &handle, sizeof handle) != sizeof handle;
-    check(cudaIpcOpenMemHandle(reinterpret_cast<void**>(&data), handle, cudaIpcMemLazyEnablePeerAccess));
+    check(cudaIpcOpenMemHandle(reinterpret_cast<void**>(&data), handle,
+                               cudaIpcMemLazyEnablePeerAccess));
     fill<0><<<1, 1024>>>(data, n);
     if (!isFixed(argc, argv)) fill<1><<<1, 32>>>(data + n - 1, 1 << 20);  // EXPECT at=launch kind=out-of-bounds allocation.api=cudaIpcOpenMemHandle
     check(cudaDeviceSynchronize());

@@ -11,7 +11,8 @@
 
 static void markWithNvtx(int* block, size_t sizeBytes, const char* name) {
   const nvtxMemVirtualRangeDesc_t range{sizeBytes, block};
-  nvtxMemRegionsRegisterBatch_t batch{NVTX_EXT_COMPATID_MEM, sizeof batch, NVTX_MEM_TYPE_VIRTUAL_ADDRESS};
+  nvtxMemRegionsRegisterBatch_t batch{NVTX_EXT_COMPATID_MEM, sizeof batch,
+                                      NVTX_MEM_TYPE_VIRTUAL_ADDRESS};
   batch.regionCount = 1;
   batch.regionDescElementSize = sizeof range;
   batch.regionDescElements = &range;
@@ -19,7 +20,8 @@ static void markWithNvtx(int* block, size_t sizeBytes, const char* name) {
 
   nvtxMemRegionNameDesc_t label{NVTX_MEM_REGION_REF_TYPE_POINTER, NVTX_MESSAGE_TYPE_ASCII, {block}};
   label.name.ascii = name;
-  const nvtxMemRegionsNameBatch_t names{NVTX_EXT_COMPATID_MEM, sizeof names, 0, 1, sizeof label, &label};
+  const nvtxMemRegionsNameBatch_t names{NVTX_EXT_COMPATID_MEM, sizeof names, 0, 1,
+                                        sizeof label,          &label};
   nvtxMemRegionsName(nullptr, &names);
 }
 

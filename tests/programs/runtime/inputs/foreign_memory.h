@@ -12,7 +12,8 @@ struct PlainLibrary {
   void* handle;
   int* (*allocateInts)(int) = reinterpret_cast<int* (*)(int)>(dlsym(handle, "allocateInts"));
   void (*freeInts)(int*) = reinterpret_cast<void (*)(int*)>(dlsym(handle, "freeInts"));
-  int (*replay)(cudaGraphExec_t) = reinterpret_cast<int (*)(cudaGraphExec_t)>(dlsym(handle, "replay"));
+  int (*replay)(cudaGraphExec_t) = reinterpret_cast<int (*)(cudaGraphExec_t)>(dlsym(handle,
+                                                                                    "replay"));
 };
 
 template <int Tag>
