@@ -81,9 +81,10 @@ DeviceIr importDeviceIr(const Module& hostModule) {
       result = {std::move(*bitcode), architecture};
     }
   }
-  // With -fgpu-rdc, the object carries its device code to the linker in this section.
+  // With -fgpu-rdc, the object carries its device code to the linker in one of these sections:
+  // clang's own, or the one that nvlink reads.
   result.isRelocatable = any_of(hostModule.globals(), [](const GlobalVariable& global) {
-    return global.getSection() == ".llvm.offloading";
+    return global.getSection() == ".llvm.offloading" || global.getSection() == "__nv_relfatbin";
   });
   return result;
 }

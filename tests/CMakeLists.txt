@@ -50,7 +50,5 @@ endfunction()
 cudamem_add_python_tests(include_direction_test.py)
 
 foreach(folder unit pass driver programs fuzz)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

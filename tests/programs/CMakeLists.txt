@@ -1,9 +1,5 @@
 # Each program is compiled by one test, and then judged by one test for each backend.
 set(harness ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/harness)
-set(backends gpu)
-if(TARGET cudamem_cpu)
-  list(APPEND backends cpu)
-endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cu)
 foreach(source IN LISTS sources)
@@ -15,7 +11,7 @@ foreach(source IN LISTS sources)
       --prefix ${PROJECT_BINARY_DIR} --toolkit ${CUDAMEM_CUDA_ROOT})
     set_tests_properties(compile.${name} PROPERTIES
       FIXTURES_SETUP ${name} SKIP_RETURN_CODE 77 LABELS compile)
-    foreach(backend IN LISTS backends)
+    foreach(backend gpu cpu)
       add_test(NAME ${backend}.${name} COMMAND ${harness} judge ${choice} --backend ${backend})
       set_tests_properties(${backend}.${name} PROPERTIES
         FIXTURES_REQUIRED ${name} SKIP_RETURN_CODE 77 LABELS ${backend})

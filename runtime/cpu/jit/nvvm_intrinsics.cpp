@@ -71,9 +71,10 @@ std::string ptxNameOf(Type* type) {
 }
 
 std::string spellTypes(StringRef mnemonic, const CallInst& call) {
-  static const StringMap<StringRef> kTypes = {{"f", "f32"},  {"d", "f64"},  {"h", "f16"},
-                                              {"s", "s16"},  {"us", "u16"}, {"i", "s32"},
-                                              {"ui", "u32"}, {"ll", "s64"}, {"ull", "u64"}};
+  // Never destroyed: a static destructor may launch a kernel.
+  static const auto& kTypes = *new StringMap<StringRef>{
+      {"f", "f32"}, {"d", "f64"},  {"h", "f16"},  {"s", "s16"},  {"us", "u16"},
+      {"i", "s32"}, {"ui", "u32"}, {"ll", "s64"}, {"ull", "u64"}};
   SmallVector<StringRef> parts;
   mnemonic.split(parts, '.');
   std::string result(parts.front());

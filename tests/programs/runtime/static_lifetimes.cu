@@ -1,7 +1,6 @@
 // Allocates before main, and launches before a reset, as the last thing in main and from a static
 // destructor, waiting for none. A child that inherits CUDA leaves its parent's findings alone.
 // OPTIONS: leaks=1
-// GPU-ONLY: the CPU backend cannot compile a kernel once static destructors have begun
 #include <sys/wait.h>
 #include <unistd.h>
 
