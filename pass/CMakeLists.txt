@@ -29,6 +29,7 @@ add_library(cudamem_pass MODULE
   device_module.cpp
   endless_loops.cpp
   fault_notes.cpp
+  first_changes.cpp
   function_checks.cpp
   fused_multiplies.cpp
   guard_plan.cpp
@@ -51,6 +52,7 @@ add_library(cudamem_pass MODULE
   range_tests.cpp
   register_budget.cpp
   register_probe.cpp
+  restarts.cpp
   scopes.cpp
   sites.cpp
   source_frames.cpp

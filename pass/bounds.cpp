@@ -127,7 +127,25 @@ uint32_t BoundsBuilder::variableNumber(Value* root) {
   return sites_.addVariable(*root, variable.space, variable.sizeBytes);
 }
 
+CallInst* quickLookupOf(Value* root) {
+  if (!isa_and_nonnull<Instruction>(root)) return nullptr;
+  const auto found = find_if(
+      root->users(), [](const User* user) { return isCallTo(*user, LibraryFunction::Find); });
+  return found != root->user_end() ? cast<CallInst>(*found) : nullptr;
+}
+
+BoundsValues BoundsBuilder::lookUpQuickly(Value* root, Instruction& point) {
+  builder_.SetInsertPoint(&point);
+  callLibrary(builder_, LibraryFunction::Find, {directory(), root});
+  return lookUp(root, abi::Space::Unknown);
+}
+
 BoundsValues BoundsBuilder::lookUp(Value* root, abi::Space space) {
+  if (CallInst* found = quickLookupOf(root)) {
+    moveAfter(found);
+    return {builder_.CreateExtractValue(found, 0), builder_.CreateExtractValue(found, 1),
+            builder_.getInt64(0)};
+  }
   Value* table = directory();
   // The table and the scope are in the entry block, and so may the root be.
   Value* latest = isa<Instruction>(root) ? root : table;

@@ -20,6 +20,8 @@ struct CheckedFunction {
   uint32_t kernelId = 0;
   bool isWhollyProved = false;
   llvm::Value* scope = nullptr;  // See scopes.h.
+  // Where any one thread may go that has changed nothing yet: see restarts.h.
+  llvm::BasicBlock* restart = nullptr;
 
   // Then the last parameter is an abi::LaunchHeader and the roots' bounds.
   [[nodiscard]] bool isTwin() const { return variant == Variant::Lean || variant == Variant::Full; }
@@ -34,6 +36,10 @@ class BoundsBuilder {
   BoundsBuilder(const CheckedFunction& checked, PointerOrigins& origins, SiteTable& sites);
 
   BoundsValues boundsOf(llvm::Value* address, abi::Space space);
+
+  // Looks in the table's common cases only, and gives a size of zero for the rest. From then on
+  // these are the root's bounds, for a caller that sees to it that they are used only if found.
+  BoundsValues lookUpQuickly(llvm::Value* root, llvm::Instruction& point);
 
   // The generic address of a variable. Taking that of a kernel's by-value parameter would copy it
   // to local memory, so it has a stand-in.
@@ -65,6 +71,9 @@ class BoundsBuilder {
   llvm::DenseMap<uint64_t, llvm::Value*> launchWords_;
   llvm::Value* directory_ = nullptr;
 };
+
+// The call that lookUpQuickly made for this root, or null.
+llvm::CallInst* quickLookupOf(llvm::Value* root);
 
 // Moves each lookup down to where it is first needed, but not into a loop: a loaded pointer is
 // often null, or not followed at all.

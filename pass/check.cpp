@@ -79,7 +79,12 @@ CheckCollector::CheckCollector(const CheckedFunction& checked, const SourceMarks
       marks_(marks),
       sites_(sites),
       origins_(checked.function, checked.roots),
-      bounds_(checked, origins_, sites) {}
+      bounds_(checked, origins_, sites),
+      changes_(checked.function) {}
+
+BasicBlock* CheckCollector::restartAt(const Instruction& point) const {
+  return checked_.restart == nullptr || changes_.mayPrecede(point) ? nullptr : checked_.restart;
+}
 
 bool CheckCollector::needsCheck(const Access& access, const AccessFacts& facts,
                                 const Origin& origin) {
@@ -119,12 +124,16 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
               .bounds = bounds_.boundsOf(access.address(), access.space),
               .boundsBuilder = &bounds_,
               .context = bounds_.context(),
-              .caller = bounds_.caller()};
+              .caller = bounds_.caller(),
+              .restart = restartAt(*access.instruction)};
   check.access.flags |= flagsFromPlace(access, facts, origin);
   const bool isLean = checked_.variant == Variant::Lean;
-  check.isFinal = isLean &&
-                  origin.isOnly(kOwnBounds | kKernelParameter | kUnbounded | kUndefined) &&
-                  (check.access.flags & abi::kEnclosingWord) == 0 && !access.barrierArgument;
+  const bool isFound = quickLookupOf(origin.root) != nullptr;
+  if (isFound) check.origin.space = abi::Space::Global;
+  check.isFinal =
+      isLean &&
+      (isFound || origin.isOnly(kOwnBounds | kKernelParameter | kUnbounded | kUndefined)) &&
+      (check.access.flags & abi::kEnclosingWord) == 0 && !access.barrierArgument;
   if (origin.root != nullptr) {
     const Root root = origins_.rootOf(origin.root, access.space);
     check.rootAlignment = root.alignment;

@@ -7,6 +7,7 @@
 
 #include "accesses.h"
 #include "bounds.h"
+#include "first_changes.h"
 #include "pointer_origin.h"
 #include "sites.h"
 #include "source_marks.h"
@@ -27,6 +28,8 @@ struct Check {
   llvm::Value* caller = nullptr;
   // A failed inline test means a fault, so the access can be dropped before anything is recorded.
   bool isFinal = false;
+  // Set if a failed test may lead there instead.
+  llvm::BasicBlock* restart = nullptr;
 };
 
 // Finds one function's checks. Good until the function's pointer arithmetic or its flow changes.
@@ -40,6 +43,8 @@ class CheckCollector {
 
   PointerOrigins& origins() { return origins_; }
   BoundsBuilder& bounds() { return bounds_; }
+  // Where a thread may go instead of reaching `point`, or null.
+  [[nodiscard]] llvm::BasicBlock* restartAt(const llvm::Instruction& point) const;
 
  private:
   bool needsCheck(const Access& access, const AccessFacts& facts, const Origin& origin);
@@ -52,6 +57,7 @@ class CheckCollector {
   SiteTable& sites_;
   PointerOrigins origins_;
   BoundsBuilder bounds_;
+  FirstChanges changes_;
 };
 
 // The site of an access, for its place number `place`.

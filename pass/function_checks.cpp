@@ -126,6 +126,7 @@ CheckedSummary summarise(const Function& function) {
                                (callee->isVarArg() && !callee->isDeclaration());
     summary.checksAnything |= leadsToChecks || isLibraryCall(*call);
     summary.readsTable |= leadsToChecks || isCallTo(*call, LibraryFunction::Lookup) ||
+                          isCallTo(*call, LibraryFunction::Find) ||
                           isCallTo(*call, LibraryFunction::Free) || writesConstant(*call);
   }
   return summary;

@@ -230,6 +230,32 @@ Check checkInCopy(Check check, const ValueToValueMapTy& map) {
   return check;
 }
 
+// Tests the groups at the end of `head`, which falls into the `body` that holds their accesses.
+Value* testGroups(const GuardStep& step, BasicBlock& head, BasicBlock& body) {
+  BuilderAt builder(head.getTerminator());
+  Value* holds = builder.getTrue();
+  for (const RangeGroup& group : step.groups) {
+    for (Value* input : testInputs(group.anchor())) hoistOutOf(body, input, *head.getTerminator());
+    holds = builder.CreateAnd(group.emitTest(builder), holds);
+  }
+  return holds;
+}
+
+// A gather keeps its select: a branch would stop its neighbours' loads from overlapping.
+bool restarts(const GuardStep& step) {
+  const Check& first = *step.checks.front();
+  return first.restart != nullptr && !step.groups.empty() &&
+         (step.shape != GuardStep::Shape::Predicated || !first.access.isRead() ||
+          quickLookupOf(first.origin.root) != nullptr);
+}
+
+void emitRestart(const GuardStep& step) {
+  const Check& first = *step.checks.front();
+  BasicBlock* head = first.access.instruction->getParent();
+  BasicBlock* body = head->splitBasicBlock(first.access.instruction, "cudamem.region");
+  branchLikely(*head, testGroups(step, *head, *body), body, first.restart);
+}
+
 void emitRegion(const GuardStep& step) {
   Instruction* first = step.checks.front()->access.instruction;
   BasicBlock* head = first->getParent();
@@ -237,14 +263,8 @@ void emitRegion(const GuardStep& step) {
       head->splitBasicBlock(step.checks.back()->access.instruction->getNextNode(), "cudamem.after");
   BasicBlock* body = head->splitBasicBlock(first, "cudamem.region");
 
-  BuilderAt builder(head->getTerminator());
-  Value* holds = builder.getTrue();
-  for (const RangeGroup& group : step.groups) {
-    for (Value* input : testInputs(group.anchor()))
-      hoistOutOf(*body, input, *head->getTerminator());
-    holds = builder.CreateAnd(group.emitTest(builder), holds);
-  }
-  if (holds == builder.getTrue()) return;
+  Value* holds = testGroups(step, *head, *body);
+  if (holds == ConstantInt::getTrue(head->getContext())) return;
 
   ValueToValueMapTy map;
   BasicBlock* copy = CloneBasicBlock(body, map, ".checked");
@@ -281,6 +301,10 @@ void emitChecks(BasicBlock& block, const std::vector<Check>& checks, const Point
   const std::vector<GuardStep> steps = planGuards(block, checks, origins, effort);
   // Backwards, so that no step replaces a value that a step still to come was planned with.
   for (const GuardStep& step : reverse(steps)) {
+    if (restarts(step)) {
+      emitRestart(step);
+      continue;
+    }
     switch (step.shape) {
       case GuardStep::Shape::Branch:
         emitBranch(step.checks);

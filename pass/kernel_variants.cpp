@@ -5,8 +5,8 @@
 #include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
-#include "function_checks.h"
 #include "image_writer.h"
+#include "restarts.h"
 
 using namespace llvm;
 
@@ -132,11 +132,23 @@ Function* KernelVariants::copyAs(const char* infix, bool takesBounds) {
   return copy;
 }
 
+CheckedSummary KernelVariants::checkLean(const SourceMarks& marks) {
+  CheckedFunction lean{*lean_, Variant::Lean, &plan_.roots, info_.kernelId,
+                       plan_.provesEveryAccess};
+  BasicBlock* restart = placeRestarts(lean, marks, *sites_);
+  const CheckedSummary summary = checkFunction(lean, marks, *sites_, effort_);
+  if (restart != nullptr) {
+    Function* fallback = makeFallback(*plain_);
+    checkFunction({*fallback, Variant::Callee}, marks, *sites_, effort_);
+    finishRestarts(lean, *restart, *fallback, *sites_);
+  }
+  return summary;
+}
+
 void KernelVariants::check(const SourceMarks& marks) {
   const auto checkAs = [&](Function& function, Variant variant) {
-    return checkFunction({function, variant, &plan_.roots, info_.kernelId,
-                          variant == Variant::Lean && plan_.provesEveryAccess},
-                         marks, *sites_, effort_);
+    return checkFunction({function, variant, &plan_.roots, info_.kernelId}, marks, *sites_,
+                         effort_);
   };
   if (plain_ != nullptr) {
     info_.flags |= abi::kHasPlain;
@@ -144,7 +156,7 @@ void KernelVariants::check(const SourceMarks& marks) {
   }
   // Lean goes first, in case there are not windows enough for both.
   if (lean_ != nullptr) {
-    const CheckedSummary summary = checkAs(*lean_, Variant::Lean);
+    const CheckedSummary summary = checkLean(marks);
     info_.flags |= summary.checksAnything ? abi::kHasLean : abi::kProofCoversAll;
     if (summary.readsTable) info_.flags |= abi::kLeanReadsTable;
     if (!summary.checksAnything) std::exchange(lean_, nullptr)->eraseFromParent();

@@ -4,6 +4,7 @@
 #include <llvm/IR/Function.h>
 
 #include "abi/image.h"
+#include "function_checks.h"
 #include "guards.h"
 #include "helper_versions.h"
 #include "kernel_plan.h"
@@ -31,6 +32,7 @@ class KernelVariants {
 
  private:
   llvm::Function* copyAs(const char* infix, bool takesBounds);
+  CheckedSummary checkLean(const SourceMarks& marks);
 
   llvm::Function* kernel_;
   KernelPlan plan_;

@@ -234,6 +234,11 @@ bool LoopProgress::ends(Value* value, Value* last, Value*& atFirst, Value*& atLa
   return true;
 }
 
+std::optional<LoopProgress::Linear> LoopProgress::narrowForm(Value* value) {
+  Walk walk{.refusesExtensions = true};
+  return linear(value, walk);
+}
+
 Value* LoopProgress::lowBits(Value* value) {
   Walk walk;
   const std::optional<Linear> form = linear(value, walk);

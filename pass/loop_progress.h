@@ -34,15 +34,18 @@ class LoopProgress {
   bool ends(llvm::Value* value, llvm::Value* last, llvm::Value*& atFirst, llvm::Value*& atLast,
             llvm::Value*& holds);
 
-  // A value that has as many trailing zeros as `value` has in every iteration, or fewer; or null.
-  llvm::Value* lowBits(llvm::Value* value);
-
- private:
   // first + step * iteration, in the value's own width.
   struct Linear {
     llvm::Value* first;
     llvm::Value* step;
   };
+  // The form of a value that is computed without widening anything that moves.
+  std::optional<Linear> narrowForm(llvm::Value* value);
+
+  // A value that has as many trailing zeros as `value` has in every iteration, or fewer; or null.
+  llvm::Value* lowBits(llvm::Value* value);
+
+ private:
   // How extensions are treated: ignored where only low bits matter, or tested up to `last`.
   struct Walk {
     llvm::Value* last = nullptr;

@@ -9,6 +9,7 @@
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include "check.h"
+#include "device_library.h"
 #include "loop_progress.h"
 #include "range_tests.h"
 
@@ -23,17 +24,20 @@ constexpr size_t kMaxGroups = 24;
 struct Version {
   Loop* loop;
   Value* condition;
+  BasicBlock* restart;  // If set, it takes the place of a checked copy.
   SmallVector<Instruction*> covered;
 };
 
 // Threads that disagree about the test run different copies, so they must not meet inside. Volatile
-// accesses are how old code makes a warp's threads meet.
+// accesses are how old code makes a warp's threads meet. A quick lookup must stay its root's only
+// one.
 bool canCopy(const Loop& loop) {
   size_t size = 0;
   for (const BasicBlock* block : loop.blocks()) {
     size += block->size();
     if (any_of(*block, [](const Instruction& instruction) {
-          return mustStayConverged(instruction) || instruction.isVolatile();
+          return mustStayConverged(instruction) || instruction.isVolatile() ||
+                 isCallTo(instruction, LibraryFunction::Find);
         })) {
       return false;
     }
@@ -68,6 +72,81 @@ Value* testWholeLoop(const RangeGroup& group, LoopProgress& progress, Value* las
   return before.CreateAnd(holds, group.emitTest(before, atLast));
 }
 
+bool isSameValue(const Value* left, const Value* right) {
+  if (left == right) return true;
+  const auto* first = dyn_cast<BinaryOperator>(left);
+  const auto* second = dyn_cast<BinaryOperator>(right);
+  return first != nullptr && second != nullptr && first->getOpcode() == second->getOpcode() &&
+         first->getOperand(1) == second->getOperand(1) &&
+         isSameValue(first->getOperand(0), second->getOperand(0));
+}
+
+// Groups whose indices start at different values and move in the same steps, as the copies of an
+// access do in an unrolled loop. They lie in one buffer, so the outermost two speak for all.
+struct Convoy {
+  SmallVector<const RangeGroup*> groups;
+  SmallVector<Value*> firsts;
+  Value* step = nullptr;  // Null for a group that must be tested by itself.
+};
+
+SmallVector<Convoy> formConvoys(ArrayRef<RangeGroup> groups, LoopProgress& progress) {
+  const auto isStill = [&](const Value* value) { return progress.loop().isLoopInvariant(value); };
+  SmallVector<Convoy> convoys;
+  for (const RangeGroup& group : groups) {
+    const AddressForm* form = group.indexedForm();
+    std::optional<LoopProgress::Linear> index;
+    if (form != nullptr && isStill(form->base) && isStill(group.anchor().bounds.size) &&
+        all_of(drop_begin(form->terms), [&](const auto& term) { return isStill(term.index); })) {
+      index = progress.narrowForm(form->terms[0].index);
+    }
+    if (!index) {
+      convoys.push_back({.groups = {&group}});
+      continue;
+    }
+    auto* convoy = find_if(convoys, [&](const Convoy& other) {
+      return other.step != nullptr && isSameValue(other.step, index->step) &&
+             other.groups[0]->differsOnlyInIndex(group);
+    });
+    if (convoy == convoys.end()) convoy = &convoys.emplace_back(Convoy{.step = index->step});
+    convoy->groups.push_back(&group);
+    convoy->firsts.push_back(index->first);
+  }
+  return convoys;
+}
+
+Value* testConvoy(const Convoy& convoy, LoopProgress& progress, Value* last) {
+  if (convoy.groups.size() == 1) return testWholeLoop(*convoy.groups[0], progress, last);
+  Builder& before = progress.builder();
+  Value* holds = before.getTrue();
+  for (const RangeGroup* group : convoy.groups) {
+    BuilderAt inside(group->anchor().access.instruction);
+    if (Value* bits = group->emitOperands(inside).alignmentBits) {
+      bits = progress.lowBits(bits);
+      if (bits == nullptr) return nullptr;
+      holds = before.CreateAnd(holds, group->emitIsAligned(before, bits));
+    }
+  }
+
+  const RangeGroup& lead = *convoy.groups[0];
+  const bool isSigned = !lead.indexedForm()->terms[0].isUnsigned;
+  Value* travel = before.CreateMul(before.CreateSExt(convoy.step, before.getInt64Ty()), last);
+  for (const auto& [ofSigned, ofUnsigned] :
+       {std::pair(Intrinsic::smin, Intrinsic::umin), std::pair(Intrinsic::smax, Intrinsic::umax)}) {
+    Value* first = convoy.firsts[0];
+    for (Value* other : drop_begin(convoy.firsts)) {
+      first = before.CreateBinaryIntrinsic(isSigned ? ofSigned : ofUnsigned, first, other);
+    }
+    Value* wide =
+        before.CreateAdd(before.CreateIntCast(first, before.getInt64Ty(), isSigned),
+                         before.CreateBinaryIntrinsic(ofSigned, travel, before.getInt64(0)));
+    Value* end = before.CreateTrunc(wide, before.getInt32Ty());
+    holds = before.CreateAnd(
+        holds, before.CreateICmpEQ(wide, before.CreateIntCast(end, before.getInt64Ty(), isSigned)));
+    holds = before.CreateAnd(holds, lead.emitTest(before, lead.emitOperandsAt(before, end)));
+  }
+  return holds;
+}
+
 std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree,
                                    CheckCollector& collector) {
   LoopProgress progress(loop, tree);
@@ -75,7 +154,10 @@ std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree,
     return access.isSimple() && accessesOf(*access.instruction).list.size() == 1 &&
            origin.root != nullptr && loop.isLoopInvariant(origin.root);
   };
-  Version version{&loop, progress.builder().getTrue(), {}};
+  Version version{&loop,
+                  progress.builder().getTrue(),
+                  collector.restartAt(*loop.getLoopPreheader()->getTerminator()),
+                  {}};
   // An access under a condition may be out of range in the iterations that skip it.
   for (BasicBlock* block : loop.blocks()) {
     if (!tree.dominates(block, loop.getLoopLatch())) continue;
@@ -85,12 +167,14 @@ std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree,
 
     SmallVector<RangeGroup> groups;
     for (const Check& check : checks) addToGroups(groups, check, kMaxGroups);
-    for (const RangeGroup& group : groups) {
-      Value* holds = testWholeLoop(group, progress, last);
+    for (const Convoy& convoy : formConvoys(groups, progress)) {
+      Value* holds = testConvoy(convoy, progress, last);
       if (holds == nullptr) continue;
       version.condition = progress.builder().CreateAnd(version.condition, holds);
-      for (const Check* check : group.members())
-        version.covered.push_back(check->access.instruction);
+      for (const RangeGroup* group : convoy.groups) {
+        for (const Check* check : group->members())
+          version.covered.push_back(check->access.instruction);
+      }
     }
   }
   if (version.covered.empty()) return std::nullopt;
@@ -100,10 +184,9 @@ std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree,
   return version;
 }
 
-void applyVersion(const Version& version) {
-  Loop& loop = *version.loop;
+// Returns the copy's header, which nothing leads to yet.
+BasicBlock* copyLoop(Loop& loop) {
   BasicBlock* header = loop.getHeader();
-  BasicBlock* test = loop.getLoopPreheader();
   SmallVector<BasicBlock*> exits;
   loop.getUniqueExitBlocks(exits);
 
@@ -124,7 +207,14 @@ void applyVersion(const Version& version) {
       }
     }
   }
-  BranchInst* branch = BranchInst::Create(header, cast<BasicBlock>(map[header]), version.condition);
+  return cast<BasicBlock>(map[header]);
+}
+
+void applyVersion(const Version& version) {
+  BasicBlock* header = version.loop->getHeader();
+  BasicBlock* test = version.loop->getLoopPreheader();
+  BasicBlock* otherwise = version.restart != nullptr ? version.restart : copyLoop(*version.loop);
+  BranchInst* branch = BranchInst::Create(header, otherwise, version.condition);
   branch->setMetadata(LLVMContext::MD_prof,
                       MDBuilder(header->getContext()).createLikelyBranchWeights());
   ReplaceInstWithInst(test->getTerminator(), branch);

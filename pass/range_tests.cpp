@@ -100,10 +100,19 @@ bool countsFromVariable(const Check& check) {
          (check.access.space == abi::Space::Shared && check.origin.space == abi::Space::Shared);
 }
 
+Value* addTerms(Builder& builder, Value* offset, const AddressForm& form, int64_t deltaBytes) {
+  offset = builder.CreateAdd(offset,
+                             builder.getInt64(static_cast<uint64_t>(form.constant) + deltaBytes));
+  for (const AddressForm::Term& term : reverse(form.terms)) {
+    Value* index = builder.CreateIntCast(term.index, builder.getInt64Ty(), !term.isUnsigned);
+    offset = builder.CreateAdd(builder.CreateMul(index, builder.getInt64(term.scale)), offset);
+  }
+  return offset;
+}
+
 // The access's address plus `deltaBytes`, less the base of its bounds.
 Value* emitOffset(Builder& builder, const Check& check, const AddressForm& form,
                   int64_t deltaBytes) {
-  Value* constant = builder.getInt64(static_cast<uint64_t>(form.constant) + deltaBytes);
   Value* offset = nullptr;
   if (countsFromVariable(check)) {
     Value* base = form.base;
@@ -118,12 +127,7 @@ Value* emitOffset(Builder& builder, const Check& check, const AddressForm& form,
     return builder.CreateSub(emitAddress(builder, check),
                              builder.CreateSub(check.bounds.base, builder.getInt64(deltaBytes)));
   }
-  offset = builder.CreateAdd(offset, constant);
-  for (const AddressForm::Term& term : reverse(form.terms)) {
-    Value* index = builder.CreateIntCast(term.index, builder.getInt64Ty(), !term.isUnsigned);
-    offset = builder.CreateAdd(builder.CreateMul(index, builder.getInt64(term.scale)), offset);
-  }
-  return offset;
+  return addTerms(builder, offset, form, deltaBytes);
 }
 
 // A value whose low bits are those of the address of `aligned`, which is `deltaBytes` after that of
@@ -319,8 +323,12 @@ RangeGroup::Operands RangeGroup::emitOperands(Builder& builder) const {
   return operands;
 }
 
+Value* RangeGroup::emitIsAligned(Builder& builder, Value* alignmentBits) const {
+  return pass::emitIsAligned(builder, alignmentBits, mostAligned_->access.alignment);
+}
+
 Value* RangeGroup::emitTest(Builder& builder, const Operands& operands) const {
-  Value* holds = emitIsAligned(builder, operands.alignmentBits, mostAligned_->access.alignment);
+  Value* holds = emitIsAligned(builder, operands.alignmentBits);
   if (isUnbounded(*anchor_)) return holds;
   if (operands.low != nullptr) {
     holds = builder.CreateAnd(emitIsInWindow(builder, operands), holds);
@@ -341,6 +349,40 @@ Value* RangeGroup::emitTest(Builder& builder, const Operands& operands) const {
 
 Value* RangeGroup::emitTest(Builder& builder) const {
   return emitTest(builder, emitOperands(builder));
+}
+
+const AddressForm* RangeGroup::indexedForm() const {
+  const bool isIndexed = !form_.terms.empty() && form_.terms[0].index->getType()->isIntegerTy(32) &&
+                         isSmall(form_) && form_.base->getType()->isPointerTy() &&
+                         anchor_->variableAddress == nullptr;
+  return isIndexed ? &form_ : nullptr;
+}
+
+bool RangeGroup::differsOnlyInIndex(const RangeGroup& other) const {
+  const auto shapeOf = [](const RangeGroup& group) {
+    const AddressForm& form = group.form_;
+    const int64_t shift = form.bump * form.terms[0].scale;
+    return std::tuple(form.base, group.anchor_->bounds.size, form.terms[0].scale,
+                      form.terms[0].isUnsigned, group.begin_ - shift, group.end_ - shift,
+                      group.maxBump_ - form.bump);
+  };
+  return shapeOf(*this) == shapeOf(other) &&
+         equal(drop_begin(form_.terms), drop_begin(other.form_.terms));
+}
+
+RangeGroup::Operands RangeGroup::emitOperandsAt(Builder& builder, Value* index) const {
+  Operands operands;
+  if (findIndexWindow(operands)) {
+    operands.position = index;
+    return operands;
+  }
+  AddressForm form = form_;
+  form.terms[0].index = index;
+  Value* start = builder.CreateSub(genericAddress(builder, form.base, anchor_->access.space),
+                                   anchor_->bounds.base);
+  operands.position = addTerms(builder, start, form, begin_ - positionIn(form_));
+  if (maxBump_ != form_.bump) operands.index = index;
+  return operands;
 }
 
 bool addToGroups(SmallVectorImpl<RangeGroup>& groups, const Check& check, size_t most) {

@@ -66,6 +66,15 @@ class RangeGroup {
   llvm::Value* emitTest(Builder& builder, const Operands& operands) const;
   llvm::Value* emitTest(Builder& builder) const;
 
+  llvm::Value* emitIsAligned(Builder& builder, llvm::Value* alignmentBits) const;
+
+  // The address, whose first term is a 32-bit index; null if it has no such term.
+  [[nodiscard]] const AddressForm* indexedForm() const;
+  // For two such groups: whether they touch the same bytes when those indices are equal.
+  [[nodiscard]] bool differsOnlyInIndex(const RangeGroup& other) const;
+  // The operands for another value of that index, without the alignment.
+  Operands emitOperandsAt(Builder& builder, llvm::Value* index) const;
+
  private:
   [[nodiscard]] std::optional<int64_t> positionOf(const Check& check,
                                                   const AddressForm& form) const;

@@ -9,6 +9,7 @@
 
 #include "device_library.h"
 #include "register_probe.h"
+#include "restarts.h"
 #include "settings.h"
 
 using namespace llvm;
@@ -63,7 +64,9 @@ void cap(Function& variant, unsigned registers) {
 bool makesCallsThatReturn(const Function& variant) {
   return any_of(instructions(variant), [](const Instruction& instruction) {
     const auto* call = dyn_cast<CallInst>(&instruction);
-    return call != nullptr && !call->isInlineAsm() && !isa<IntrinsicInst>(call) &&
+    if (call == nullptr || call->isInlineAsm() || isa<IntrinsicInst>(call)) return false;
+    const Function* callee = call->getCalledFunction();
+    return (callee == nullptr || !isFallback(*callee)) &&
            !isCallTo(*call, LibraryFunction::Report) && !isCallTo(*call, LibraryFunction::Trap);
   });
 }

@@ -79,6 +79,12 @@ CUDAMEM_HOT uint64_t __cudamem_directory() {
   return state() == nullptr ? 0 : state()->fastDirectory;
 }
 
+// The bounds of a root that is well inside an ordinary live allocation. Otherwise the size is zero.
+CUDAMEM_HOT abi::Bounds __cudamem_find(uint64_t directory, const void* root) {
+  return findFast(directory, reinterpret_cast<uint64_t>(root),
+                  []<class T>(uint64_t address, T) { return global<const T>(address); });
+}
+
 CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scope,
                                                     bool mayBeFreed) {
   const abi::State* current = state();
@@ -97,8 +103,7 @@ CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scop
 CUDAMEM_HOT abi::NamedBounds __cudamem_lookup(uint64_t directory, uint64_t root, uint64_t scope,
                                               bool mayBeFreed) {
   if (directory != 0) {
-    const abi::Bounds found = findFast(
-        directory, root, []<class T>(uint64_t address, T) { return global<const T>(address); });
+    const abi::Bounds found = __cudamem_find(directory, at<const void>(root));
     if (__builtin_expect(static_cast<long>(found.size != 0), 1) != 0)
       return {found.base, found.size, 0};
   }

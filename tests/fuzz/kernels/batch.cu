@@ -158,7 +158,8 @@ const char* compare(size_t id, Launch launch, const Spans& spans) {
   const std::vector<unsigned> want = runReference(reference::kKernels[id], launch, buffers);
   if (want.empty()) return nullptr;
 
-  const int* pointers[] = {copies[kIn].pointer(), copies[kIn2].pointer()};
+  const int* pointers[] = {copies[kIn].pointer(), copies[kIn2].pointer(), copies[kOut].pointer(),
+                           copies[kOut2].pointer(), copies[kSums].pointer()};
   const DeviceCopy table(pointers, sizeof pointers), results(zeros.data(), 4 * want.size());
   const int dynamicWords = static_cast<int>(spans[kDynamic].end / 4);
   device::kKernels[id]<<<launch.grid, launch.block, 4 * dynamicWords>>>(

@@ -42,6 +42,31 @@ __global__ void run(In in, Table table, Out out, Out sums, unsigned* results, Bu
   results[blockIdx.x * threads + thread] = acc;
 }
 
+// Takes its buffers from the table, and adds to its result what `run` finds in untouched memory.
+template <auto first, auto second, bool hasBarrier>
+__device__ inline void batched(Table table, unsigned* results, const Bundle& bundle) {
+  const In in = table[0], in2 = table[1];
+  const Out out = const_cast<Out>(table[2]), out2 = const_cast<Out>(table[3]);
+  const Out sums = const_cast<Out>(table[4]);
+  const int thread = threadIdx.y * blockDim.x + threadIdx.x;
+  unsigned acc = 0;
+  first(in, in2, table, out, out2, sums, nullptr, nullptr, nullptr, bundle.scalars, acc);
+  if (hasBarrier) __syncthreads();
+  second(in, in2, table, out, out2, sums, nullptr, nullptr, nullptr, bundle.scalars, acc);
+  acc += thread % kTileWords % 5 + thread % bundle.dynamicWords % 5 + (thread % kLocalWords ^ 1);
+  results[blockIdx.x * blockDim.x * blockDim.y + thread] = acc;
+}
+
+template <auto first, auto second>
+__global__ void runBatched(In, Table table, Out, Out, unsigned* results, Bundle bundle) {
+  batched<first, second, false>(table, results, bundle);
+}
+
+template <auto first, auto second>
+__global__ void runBatchedWithBarrier(In, Table table, Out, Out, unsigned* results, Bundle bundle) {
+  batched<first, second, true>(table, results, bundle);
+}
+
 #define PHASE __device__ inline
 #define HELPER __device__ __noinline__
 #define LOAD(type, pointer, index) digest(reinterpret_cast<const type*>(pointer)[index])
@@ -54,7 +79,7 @@ __global__ void run(In in, Table table, Out out, Out sums, unsigned* results, Bu
 #undef STORE
 #undef ADD
 
-#define KERNEL(name) run<name::first, name::second>,
+#define KERNEL(name, launcher) launcher<name::first, name::second>,
 inline const Kernel kKernels[] = {ALL_KERNELS};
 #undef KERNEL
 

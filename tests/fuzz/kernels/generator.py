@@ -26,12 +26,19 @@ class Kernel:
         self.reads_shared = False
         # Without data in its indices, a kernel may be proved whole.
         self.gathers = self.chance(0.5)
+        # Every buffer comes from a table of pointers, and there is no other memory.
+        self.is_batched = seed % 5 == 4
         for phase in ("first", "second"):
             self.reads_shared = phase == "second"
             self.phase(phase)
 
     def text(self) -> str:
         return "\n".join([f"namespace {self.name} {{", *self.helpers, *self.lines, "}", ""])
+
+    def launcher(self) -> str:
+        if not self.is_batched:
+            return "run"
+        return self.pick("runBatched", "runBatched", "runBatchedWithBarrier")
 
     def pick(self, *options: str) -> str:
         return self.random.choice(options)
@@ -114,7 +121,7 @@ class Kernel:
             self.line(f"ADD({pointer}, {index}, {self.leaf()});")
             return
         is_load = kind == "load"
-        if self.chance(0.08):
+        if not self.is_batched and self.chance(0.08):
             helper = self.fresh("helper")
             body = f"return LOAD({type_}, p, i)" if is_load else f"STORE({type_}, p, i)"
             head = f"int {helper}(In" if is_load else f"void {helper}(Out"
@@ -132,6 +139,8 @@ class Kernel:
             "store": self.pick("out", "out2", f"({self.test()} ? out : out2)"),
             "add": "sums",
         }[kind]
+        if self.is_batched and self.chance(0.9):
+            pointer = {"load": self.pick("in", "in2"), "store": "out", "add": "sums"}[kind]
         # p moves by single words, so it is no vector's address.
         type_ = self.pick(
             "int", "int", "int", "char", "short", *["int2", "int4"] * (pointer != "p")
@@ -141,6 +150,8 @@ class Kernel:
     def confined_access(self) -> None:
         """To memory of a fixed size, behind a limit that is right or one too generous."""
         array = self.pick("tile", "tile", "dynamic", "constants", "globals", "local")
+        if self.is_batched:
+            array = self.pick("constants", "globals")
         if array in ("tile", "dynamic"):
             kind = "load" if self.reads_shared else "store"
         else:
@@ -250,5 +261,5 @@ class Kernel:
 
 def generate(seeds: range) -> str:
     kernels = [Kernel(seed) for seed in seeds]
-    names = " ".join(f"KERNEL({kernel.name})" for kernel in kernels)
+    names = " ".join(f"KERNEL({kernel.name}, {kernel.launcher()})" for kernel in kernels)
     return "".join(kernel.text() for kernel in kernels) + f"#define ALL_KERNELS {names}\n"

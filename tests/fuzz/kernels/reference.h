@@ -121,7 +121,7 @@ struct Kernel {
   void (*first)(PHASE_PARAMETERS);
   void (*second)(PHASE_PARAMETERS);
 };
-#define KERNEL(name) {#name, name::first, name::second},
+#define KERNEL(name, launcher) {#name, name::first, name::second},
 inline const Kernel kKernels[] = {ALL_KERNELS};
 
 }  // namespace reference

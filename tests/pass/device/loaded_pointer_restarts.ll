@@ -1,0 +1,38 @@
+; A pointer that is loaded before any store needs no slow call in the lean variant. One that is
+; loaded later, or that threads with a barrier ahead of them may disagree about, does.
+; RUN: %opt -passes=cudamem-device -S %s | FileCheck %s
+target triple = "nvptx64-nvidia-cuda"
+
+; CHECK-LABEL: define weak_odr ptx_kernel void @early__cudamem_lean_
+; CHECK-NOT: call {{.*}} @__cudamem
+; CHECK: store i32 1, ptr %row
+; CHECK-NEXT: ret void
+; CHECK: cudamem.restart:
+; CHECK-NEXT: call void @early__cudamem_plain_{{.*}}__cudamem_v
+define ptx_kernel void @early(ptr %table) {
+  %row = load ptr, ptr %table
+  store i32 1, ptr %row
+  ret void
+}
+
+; CHECK-LABEL: define weak_odr ptx_kernel void @late__cudamem_lean_
+; CHECK-NOT: cudamem.restart
+; CHECK: call {{.*}} @__cudamem_judge(
+define ptx_kernel void @late(ptr %table, ptr %count) {
+  %old = atomicrmw add ptr %count, i32 1 monotonic
+  %row = load ptr, ptr %table
+  store i32 1, ptr %row
+  ret void
+}
+
+; CHECK-LABEL: define weak_odr ptx_kernel void @divided__cudamem_lean_
+; CHECK-NOT: cudamem.restart
+; CHECK: call {{.*}} @__cudamem_judge(
+define ptx_kernel void @divided(ptr %table) {
+  %thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %slot = getelementptr ptr, ptr %table, i32 %thread
+  %row = load ptr, ptr %slot
+  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
+  store i32 1, ptr %row
+  ret void
+}

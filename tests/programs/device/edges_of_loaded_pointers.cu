@@ -1,0 +1,110 @@
+// Kernels that take their buffers from a table of pointers. A thread may begin such a kernel again,
+// so each also shows that nothing was done twice.
+#include <cstdlib>
+
+#include "program.h"
+
+constexpr int kSide = 8;
+
+// Unrolled, the accesses of a column share one test.
+__global__ void sumColumns(const int* const* matrices, int* const* sums, int rows, int width) {
+  const int* matrix = matrices[blockIdx.x];
+  const int column = threadIdx.x;
+  int sum = 0;
+  for (int row = 0; row < rows; ++row) sum += matrix[row * width + column];  // EXPECT kind=out-of-bounds block=1,0,0 thread=7,0,0 count=1 allocation.offset=252
+  sums[blockIdx.x][column] += sum;
+}
+
+__global__ void sumUpwards(const int* const* matrices, int* out, int rows, int first, int width) {
+  const int* matrix = matrices[0];
+  int sum = 0;
+  for (int row = 0; row < rows; ++row) sum += matrix[first - row * width];  // EXPECT kind=out-of-bounds count=1 allocation.offset=-4
+  *out += sum;
+}
+
+// The index wraps between two good ends.
+__global__ void wrappedRows(const int* const* matrices, int* out, int rows, unsigned width) {
+  const int* matrix = matrices[0];
+  int sum = 0;
+  for (int row = 0; row < rows; ++row) sum += matrix[row * width];  // EXPECT kind=out-of-bounds
+  *out += sum;
+}
+
+__global__ void secondStore(int* const* buffers, int last) {
+  int* first = buffers[0];
+  int* second = buffers[1];
+  first[0] += 1;
+  second[last] = 1;  // EXPECT kind=out-of-bounds access=write count=1
+}
+
+__global__ void reverseRow(int* const* rows, int shift) {
+  __shared__ int tile[kSide];
+  int* row = rows[blockIdx.x];
+  tile[threadIdx.x] = row[threadIdx.x] + 1 + threadIdx.x;
+  __syncthreads();
+  row[threadIdx.x + shift] = tile[kSide - 1 - threadIdx.x];  // EXPECT kind=out-of-bounds thread=7,0,0 count=2
+}
+
+__global__ void readThrough(const int* const* table, int index, int* out) {
+  *out += 1 + table[0][index];  // EXPECT kind=null-pointer
+}
+
+__global__ void readFreed(const int* const* table, int* out) {
+  *out += table[0][0];  // EXPECT kind=use-after-free
+}
+
+template <class T>
+T* const* tableOf(T* first, T* second) {
+  T* const pointers[] = {first, second};
+  T** table = deviceZeros<T*>(2);
+  check(cudaMemcpy(table, pointers, sizeof pointers, cudaMemcpyHostToDevice));
+  return table;
+}
+
+int* ones(int count) {
+  int* data = deviceZeros<int>(count);
+  const int one = 1;
+  for (int i = 0; i < count; ++i)
+    check(cudaMemcpy(data + i, &one, sizeof one, cudaMemcpyHostToDevice));
+  return data;
+}
+
+void expect(const int* place, int value) {
+  if (readBack(place) != value) std::abort();
+}
+
+int main(int argc, char** argv) {
+  const int bug = isFixed(argc, argv) ? 0 : 1;
+  const int* whole = ones(kSide * kSide);
+  const int* const* matrices = tableOf<const int>(whole, ones(kSide * kSide - bug));
+  int* sums = deviceZeros<int>(kSide);
+  sumColumns<<<2, kSide>>>(matrices, tableOf(deviceZeros<int>(kSide), sums), kSide, kSide);
+  expect(sums + kSide - 2, kSide);
+  expect(sums + kSide - 1, kSide - bug);
+
+  int* out = deviceZeros<int>(1);
+  sumUpwards<<<1, 1>>>(matrices, out, kSide, (kSide - 1) * kSide - bug, kSide);
+  expect(out, kSide - bug);
+  wrappedRows<<<1, 1>>>(matrices, deviceZeros<int>(1), kSide, bug != 0 ? 1U << 30 : kSide);
+
+  int* counter = deviceZeros<int>(1);
+  secondStore<<<1, 1>>>(tableOf(counter, deviceZeros<int>(kSide)), kSide - 1 + bug);
+  expect(counter, 1);
+
+  // A pointer before its buffer is more than the quick lookup can place, and is no fault.
+  int* row = deviceZeros<int>(kSide);
+  reverseRow<<<2, kSide>>>(tableOf(row, deviceZeros<int>(kSide)), bug);
+  expect(row + bug, kSide);
+  int* total = deviceZeros<int>(1);
+  readThrough<<<1, 1>>>(tableOf(whole - 1, whole), 1, total);
+  readThrough<<<1, 1>>>(tableOf(whole + kSide * kSide, whole), -1, total);
+  readThrough<<<1, 1>>>(tableOf(bug != 0 ? nullptr : whole, whole), 0, total);
+  expect(total, 6 - bug);
+
+  int* gone = ones(1);
+  const int* const* stale = tableOf<const int>(gone, gone);
+  if (bug != 0) check(cudaFree(gone));
+  readFreed<<<1, 1>>>(stale, total);
+  check(cudaDeviceSynchronize());
+  return bug == 0 && failures != 0 ? 1 : 0;
+}
