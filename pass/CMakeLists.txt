@@ -32,6 +32,7 @@ add_library(cudamem_pass MODULE
   first_changes.cpp
   function_checks.cpp
   fused_multiplies.cpp
+  giant_functions.cpp
   guard_plan.cpp
   guards.cpp
   helper_versions.cpp

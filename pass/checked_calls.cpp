@@ -96,6 +96,14 @@ void dropPromises(Function& function) {
   function.setAttributes(withoutPromises(function.getContext(), function.getAttributes(), false));
 }
 
+void dropKernelAttributes(Function& function) {
+  for (const Attribute& attribute : function.getAttributes().getFnAttrs()) {
+    if (attribute.isStringAttribute() && attribute.getKindAsString().starts_with("nvvm.")) {
+      function.removeFnAttr(attribute.getKindAsString());
+    }
+  }
+}
+
 Function* declareChecked(Function& original) {
   Type* longWord = Type::getInt64Ty(original.getContext());
   SmallVector<Type*> parameters(original.getFunctionType()->params());

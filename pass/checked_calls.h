@@ -24,6 +24,9 @@ void copyBody(llvm::Function& from, llvm::Function& to);
 // Removes the attributes that checks, or the faults that they look for, would make untrue.
 void dropPromises(llvm::Function& function);
 
+// For a function that was made of a kernel's code: removes launch bounds and the like.
+void dropKernelAttributes(llvm::Function& function);
+
 // Declares the checked version of `original`.
 llvm::Function* declareChecked(llvm::Function& original);
 bool isCheckedVersion(const llvm::Function& function);

@@ -10,6 +10,7 @@
 #include "device_heap.h"
 #include "device_library.h"
 #include "function_checks.h"
+#include "giant_functions.h"
 #include "helper_versions.h"
 #include "host_device_ir.h"
 #include "image_writer.h"
@@ -53,6 +54,21 @@ void inlineAddressConversions(Module& module) {
   }
 }
 
+// With -fgpu-rdc, clang renames a static variable once it sees host code use it. Device code that
+// it has emitted by then is left with the old name, which nothing defines.
+void mendRenamedStatics(Module& module) {
+  SmallVector<GlobalVariable*> mended;
+  for (GlobalVariable& renamed : module.globals()) {
+    const auto [name, suffix] = renamed.getName().rsplit("__static__");
+    GlobalVariable* stale = suffix.empty() ? nullptr : module.getNamedGlobal(name);
+    if (stale != nullptr && stale->isDeclaration() && stale->getType() == renamed.getType()) {
+      stale->replaceAllUsesWith(&renamed);
+      mended.push_back(stale);
+    }
+  }
+  for (GlobalVariable* stale : mended) stale->eraseFromParent();
+}
+
 SmallVector<Function*> definitions(Module& module) {
   return to_vector(make_pointer_range(make_filter_range(
       module, [](const Function& function) { return !function.isDeclaration(); })));
@@ -66,6 +82,7 @@ bool isUncheckedDeviceModule(const Module& module) {
 
 void DeviceModule::begin(Module& module) {
   inlineAddressConversions(module);
+  mendRenamedStatics(module);
   marks_.noteFunctions(module);
   for (Function& function : module) marks_.refresh(function);
 }
@@ -108,6 +125,7 @@ void DeviceModule::check(Module& module, Effort effort) {
   const bool usesHeap = distrustFreedBounds(module);
   finishDeviceLibrary(module,
                       effort == Effort::Optimised ? HotFunctions::Inline : HotFunctions::Call);
+  splitGiantFunctions(module);
   writeModuleInfo(module,
                   (helpers.callsOtherModules() ? abi::kCallsOtherModules : 0U) |
                       (usesHeap ? abi::kUsesDeviceHeap : 0U),

@@ -175,11 +175,7 @@ Function* makeFallback(Function& plain) {
   copyBodyToChecked(plain, *fallback);
   fallback->setCallingConv(CallingConv::C);
   fallback->setLinkage(GlobalValue::InternalLinkage);
-  for (const Attribute& attribute : plain.getAttributes().getFnAttrs()) {
-    if (attribute.isStringAttribute() && attribute.getKindAsString().starts_with("nvvm.")) {
-      fallback->removeFnAttr(attribute.getKindAsString());
-    }
-  }
+  dropKernelAttributes(*fallback);
   fallback->addFnAttr(Attribute::NoInline);
   fallback->addFnAttr(kFallbackAttribute);
   return fallback;

@@ -151,6 +151,11 @@ class Device {
   // The sanitizer's own memory, which goes with the context. Zero if there is none left.
   virtual uint64_t allocate(uint64_t sizeBytes) = 0;
   virtual MappedMemory allocateMapped(uint64_t sizeBytes) = 0;
+  // Holds memory back from a program that takes all there is, for our table and our larger code.
+  // It is given up when `allocate` needs it, or when `makeRoom` finds little else.
+  virtual void setAside(uint64_t /*sizeBytes*/) {}
+  // Returns whether memory was short.
+  virtual bool makeRoom() { return false; }
 
   // These run in order on a private stream, and wait for none of the program's work. `upload` is
   // done with its source on return. `download` and `finishCopies` wait for all that came before.

@@ -12,6 +12,7 @@ namespace {
 
 constexpr uint64_t kDirectoryBytes = abi::kDirectorySlots * sizeof(uint64_t);
 constexpr uint64_t kSlotsBytes = RecordRing::kSlots * sizeof(abi::Slot);
+constexpr uint64_t kSpareBytes = 8 * kMiB;
 // Stream-ordered memory has a quarantine of its own, since cudaFreeAsync must not wait as freeing
 // the other kinds does. It gets this fraction as much again.
 constexpr uint64_t kStreamQuarantineDivisor = 4;
@@ -68,7 +69,10 @@ uint64_t Context::createState() {
                        device_->fill(base, 0, totalBytes) == kSuccess &&
                        device_->upload(address, std::as_bytes(std::span(&state_, 1))) == kSuccess &&
                        device_->finishCopies() == kSuccess;
-  if (isReady) return address;
+  if (isReady) {
+    device_->setAside(kSpareBytes);
+    return address;
+  }
   // A context that is dead or on its way out will run no kernel anyway.
   if (device_->finishCopies() == kSuccess) {
     warn("the device has no memory left for the sanitizer, so kernels on it run unchecked");

@@ -209,12 +209,19 @@ class Launcher::Attempt {
   std::pmr::vector<Root> roots_{&arena_};
 };
 
-Launcher::Launcher(Process& process, Contexts& contexts, Waiter& waiter, HangWatch& hangs)
-    : process_(process), contexts_(contexts), waiter_(waiter), hangs_(hangs) {}
+Launcher::Launcher(Process& process, Contexts& contexts, Allocator& allocator, Waiter& waiter,
+                   HangWatch& hangs)
+    : process_(process),
+      contexts_(contexts),
+      allocator_(allocator),
+      waiter_(waiter),
+      hangs_(hangs) {}
 
 Launcher::Found Launcher::findKernel(const HostCall& call, const void* handle) {
   if (Context* context = contexts_.current()) {
     if (Kernel* kernel = context->kernels().find(handle)) return {context, kernel};
+    // Its code may have to be loaded.
+    if (process_.openCaptures == 0 && context->device().makeRoom()) allocator_.emptyQuarantines();
   }
   const LastErrorGuard lastError(process_.backend, call);
   const std::optional<FoundKernel> found =
@@ -228,14 +235,14 @@ Launcher::Found Launcher::findKernel(const HostCall& call, const void* handle) {
 
 Status Launcher::launch(const HostCall& call, const LaunchRequest& request, Issue issue) {
   const Found found = findKernel(call, request.kernel);
-  Status status = kSuccess;
-  if (found.kernel == nullptr) {
-    status = issue(request.kernel, nullptr);
-  } else {
+  // A launch allocates the kernel's stacks and heap.
+  const Status status = allocator_.retryIfOutOfMemory(call, [&] {
+    if (found.kernel == nullptr) return issue(request.kernel, nullptr);
     Attempt attempt(*this, call, request, found);
-    status = attempt.run(issue);
-    if (status == kSuccess) waiter_.afterLaunch(*found.context, attempt.launch().stream);
-  }
+    const Status result = attempt.run(issue);
+    if (result == kSuccess) waiter_.afterLaunch(*found.context, attempt.launch().stream);
+    return result;
+  });
   if (status != kSuccess) reportFailure(call, request, found, status);
   return status;
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include "core/allocator.h"
 #include "core/contexts.h"
 #include "core/function_ref.h"
 #include "core/hang_watch.h"
@@ -27,7 +28,8 @@ using Issue = FunctionRef<Status(const void* kernel, void** params)>;
 // Thread-safe.
 class Launcher {
  public:
-  Launcher(Process& process, Contexts& contexts, Waiter& waiter, HangWatch& hangs);
+  Launcher(Process& process, Contexts& contexts, Allocator& allocator, Waiter& waiter,
+           HangWatch& hangs);
 
   // Returns what CUDA would have without the sanitizer.
   Status launch(const HostCall& call, const LaunchRequest& request, Issue issue);
@@ -56,6 +58,7 @@ class Launcher {
 
   Process& process_;
   Contexts& contexts_;
+  Allocator& allocator_;
   Waiter& waiter_;
   HangWatch& hangs_;
 };

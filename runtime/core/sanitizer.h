@@ -45,7 +45,7 @@ struct Sanitizer {
   Waiter waiter{process, contexts};
   Allocator allocator{process, contexts, waiter};
   HangWatch hangs{process, contexts};
-  Launcher launcher{process, contexts, waiter, hangs};
+  Launcher launcher{process, contexts, allocator, waiter, hangs};
   CopyChecker copies{process, contexts};
   PoolMarks marks{process};
   ApiErrorLog apiErrors{process};

@@ -75,7 +75,25 @@ class GpuDevice final : public core::Device {
 
   uint64_t allocate(uint64_t sizeBytes) override {
     CUdeviceptr address = 0;
-    return inContext([&] { return driver_.cuMemAlloc(&address, sizeBytes); }) == 0 ? address : 0;
+    const auto attempt = [&] { return driver_.cuMemAlloc(&address, sizeBytes); };
+    return inContext(attempt) == 0 || (giveUpSpare() && inContext(attempt) == 0) ? address : 0;
+  }
+
+  void setAside(uint64_t sizeBytes) override {
+    spareBytes_ = sizeBytes;
+    spare_ = allocate(sizeBytes);
+  }
+
+  bool makeRoom() override {
+    size_t freeBytes = 0;
+    size_t totalBytes = 0;
+    // The driver counts a few megabytes as free that it does not hand out.
+    if (inContext([&] { return driver_.cuMemGetInfo(&freeBytes, &totalBytes); }) != 0 ||
+        freeBytes >= 4 * spareBytes_) {
+      return false;
+    }
+    giveUpSpare();
+    return true;
   }
 
   core::MappedMemory allocateMapped(uint64_t sizeBytes) override {
@@ -264,6 +282,11 @@ class GpuDevice final : public core::Device {
   }
 
  private:
+  bool giveUpSpare() {
+    const CUdeviceptr spare = spare_.exchange(0);
+    return spare != 0 && inContext([&] { return driver_.cuMemFree(spare); }) == 0;
+  }
+
   template <class Call>
   Status inContext(Call call) {
     if (!exists()) return core::kContextIsDestroyed;
@@ -299,6 +322,8 @@ class GpuDevice final : public core::Device {
   CUstream stream_ = nullptr;
   mutable std::atomic<bool> isGone_ = false;
   std::vector<std::span<std::byte>> ownPages_;
+  std::atomic<CUdeviceptr> spare_ = 0;
+  uint64_t spareBytes_ = 0;
 
   std::mutex mutex_;
   std::vector<CUevent> spareEvents_;

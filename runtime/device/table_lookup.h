@@ -35,12 +35,14 @@ inline uint64_t indexSlot(uint64_t link, uint64_t address) {
 // of zero means only that the slow lookup must decide. `load(address, T{})` reads the table.
 template <class Load>
 inline abi::Bounds findFast(uint64_t directory, uint64_t root, Load load) {
-  const uint64_t link = load(directorySlot(directory, root), uint64_t{});
-  if (link == 0) return {0, 0};
+  const uint64_t slot = load(directorySlot(directory, root), uint64_t{});
+  // Without a branch, several lookups overlap. The directory is large enough to be read as a leaf.
+  const uint64_t link = slot != 0 ? slot : directory | abi::kChunkShift;
   const uint64_t units = load(indexSlot(link, root), uint16_t{});
   const abi::Entry entry =
       load((link & ~abi::kLinkShiftMask) + units * sizeof(abi::Entry), abi::Entry{});
-  const bool hit = root - entry.base < entry.size() && (entry.flags() & abi::kSlowFlags) == 0;
+  const bool hit =
+      slot != 0 && root - entry.base < entry.size() && (entry.flags() & abi::kSlowFlags) == 0;
   return {entry.base, hit ? entry.size() : 0};
 }
 

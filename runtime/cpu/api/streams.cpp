@@ -153,7 +153,7 @@ cudaError_t endCapture(cudaStream_t handle, cudaGraph_t* out) {
     if (capture == nullptr) return cudaErrorIllegalState;
     if (capture->origin != &stream) return cudaErrorStreamCaptureUnmatched;
     capture->isOpen = false;
-    answer(out, capture->isInvalid ? nullptr : context().graphs.add(std::move(capture->graph)));
+    answer(out, capture->isInvalid ? nullptr : context().graphs.add(capture->graph));
     return capture->isInvalid ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
   });
 }

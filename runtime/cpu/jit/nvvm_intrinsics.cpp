@@ -138,7 +138,7 @@ Value* emitNvvmIntrinsic(Emitter& ir, const CallInst& call) {
     return ir.castBits(emitSpecialRegister(ir, name), type);
   }
 
-  static thread_local StringMap<Spelling> spellings;
+  static auto& spellings = *new StringMap<Spelling>;  // One thread compiles at a time.
   const auto [known, isNew] = spellings.try_emplace(name);
   if (isNew) known->second = spell(name);
   const Spelling& spelling = known->second;

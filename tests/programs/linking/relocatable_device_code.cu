@@ -7,11 +7,16 @@
 
 __device__ void store(int* out, int index);
 
-__global__ void fill(int* out) { store(out, threadIdx.x); }
+// Used by device code before host code names it.
+static __constant__ int first[1];
+
+__global__ void fill(int* out) { store(out, first[0] + threadIdx.x); }
 
 int main(int argc, char** argv) {
   int* out = nullptr;
   check(cudaMalloc(&out, 4 * sizeof(int)));
+  const int zero = 0;
+  check(cudaMemcpyToSymbol(first, &zero, sizeof zero));
   fill<<<1, isFixed(argc, argv) ? 4 : 5>>>(out);  // EXPECT at=launch kind=out-of-bounds thread=4,0,0
   int last = 0;
   check(cudaMemcpy(&last, out + 3, sizeof last, cudaMemcpyDeviceToHost));

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/diagnostics.h"
+#include "core/format.h"
 
 namespace cudamem::core {
 namespace {
@@ -101,7 +102,7 @@ TEST(Options, TheManualHasEveryRowOfTheHelp) {
   std::getline(help, meaning);
   int rows = 0;
   for (; help >> name >> value && std::getline(help >> std::ws, meaning); ++rows) {
-    EXPECT_THAT(plain, HasSubstr("| " + name + " | " + value + " | " + meaning + " |"));
+    EXPECT_THAT(plain, HasSubstr(fmt::format("| {} | {} | {} |", name, value, meaning)));
   }
   EXPECT_GE(rows, 20);
 }

@@ -126,6 +126,7 @@ class SanitizerTest : public testing::Test {
             std::memcpy(&launched.header, newParams[1], sizeof launched.header);
             launched.bounds = static_cast<const abi::Bounds*>(newParams[1])[1];
           }
+          if (backend.freeBytes < launchNeedsBytes) return backend.lastError = kOutOfMemory;
           if (!refused.contains(launched.variant)) return kSuccess;
           return backend.lastError = kInvalidValue;
         });
@@ -185,6 +186,7 @@ class SanitizerTest : public testing::Test {
   FakeBackend backend;
   std::string options;
   std::set<std::string> refused;  // Variants that CUDA will not launch.
+  uint64_t launchNeedsBytes = 0;
 
  private:
   template <class... Parts>

@@ -244,6 +244,17 @@ TEST_F(LaunchTest, ARefusedVariantLeavesNoErrorBehind) {
   EXPECT_EQ(backend.lastError, kSuccess);
 }
 
+TEST_F(LaunchTest, ALaunchThatNeedsMemoryGetsTheQuarantines) {
+  const uint64_t block = allocate(4);
+  launchNeedsBytes = backend.freeBytes;
+  free(allocate(kMiB));
+  const Launched launched = launch(block, 32);
+  EXPECT_EQ(launched.status, kSuccess);
+  EXPECT_EQ(launched.variant, "full");
+  EXPECT_EQ(backend.lastError, kSuccess);
+  EXPECT_TRUE(findings().empty());
+}
+
 TEST_F(LaunchTest, VariantsFollowARaisedSharedMemoryLimit) {
   const uint64_t block = allocate(4);
   launch(block, 1);
