@@ -57,24 +57,26 @@ def compilers(args: argparse.Namespace) -> dict[str, list[str]]:
     return builds
 
 
+def children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def build(args: argparse.Namespace) -> None:
     for part in ("bin", "lib"):
         (args.folder / part).mkdir(parents=True, exist_ok=True)
-    commands = [
-        [
-            *compiler,
-            "-std=c++17",
-            "-O3",
-            str(source),
-            "-o",
-            f"{args.folder}/bin/{source.stem}.{kind}",
-        ]
-        for source in sorted(WORKLOADS.glob("*.cu"))
-        if re.search(args.only, source.stem)
-        for kind, compiler in compilers(args).items()
-    ]
+    sources = [file for file in sorted(WORKLOADS.glob("*.cu")) if re.search(args.only, file.stem)]
     with ThreadPoolExecutor(args.jobs) as pool:
-        list(pool.map(output_of, commands))
+        for kind, compiler in compilers(args).items():
+            binaries = [args.folder / "bin" / f"{source.stem}.{kind}" for source in sources]
+            commands = [
+                [*compiler, "-std=c++17", "-O3", str(source), "-o", str(binary)]
+                for source, binary in zip(sources, binaries, strict=True)
+            ]
+            start_s = children_seconds()
+            list(pool.map(output_of, commands))
+            total_mib = sum(binary.stat().st_size for binary in binaries) / 2**20
+            print(f"{kind}: {children_seconds() - start_s:.1f} s to compile, {total_mib:.1f} MiB")
     for library in args.prefix.glob("lib/libcudamem*.so*"):
         shutil.copy(library, args.folder / "lib")
     shutil.copy(__file__, args.folder)

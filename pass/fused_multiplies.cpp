@@ -26,45 +26,41 @@ unsigned countUses(const Instruction& product) {
   return count_if(product.users(), isNear) + (all_of(product.users(), isNear) ? 0 : 1);
 }
 
+void fuse(Instruction* sum, unsigned operand) {
+  IRBuilder<> builder(sum);
+  builder.setFastMathFlags(sum->getFastMathFlags());
+  auto* product = cast<Instruction>(sum->getOperand(operand));
+  Value* factor = product->getOperand(0);
+  Value* addend = sum->getOperand(1 - operand);
+  if (sum->getOpcode() == Instruction::FSub) {
+    Value*& subtracted = operand == 0 ? addend : factor;
+    subtracted = builder.CreateFNeg(subtracted);
+  }
+  sum->replaceAllUsesWith(builder.CreateIntrinsic(Intrinsic::fma, sum->getType(),
+                                                  {factor, product->getOperand(1), addend}));
+  sum->eraseFromParent();
+  if (product->use_empty()) product->eraseFromParent();
+}
+
 }  // namespace
 
 void fuseMultiplies(BasicBlock& block) {
-  struct Fusion {
-    Instruction* sum;
-    unsigned productOperand;
+  // The back end goes from the last sum to the first, and counts the uses that are left.
+  const auto isSum = [&](const Instruction* instruction) {
+    return mayContract(instruction, Instruction::FAdd, block) ||
+           mayContract(instruction, Instruction::FSub, block);
   };
-  SmallVector<Fusion> fusions;
-  for (Instruction& sum : block) {
-    if (!mayContract(&sum, Instruction::FAdd, block) &&
-        !mayContract(&sum, Instruction::FSub, block)) {
-      continue;
-    }
+  for (Instruction* sum : to_vector(make_filter_range(make_pointer_range(reverse(block)), isSum))) {
     const auto product = [&](unsigned operand) {
-      Value* value = sum.getOperand(operand);
+      Value* value = sum->getOperand(operand);
       return mayContract(value, Instruction::FMul, block) ? cast<Instruction>(value) : nullptr;
     };
     const Instruction* left = product(0);
     const Instruction* right = product(1);
-    if (left == nullptr && right == nullptr) continue;
+    if (left == right) continue;
     const bool takesRight =
         left == nullptr || (right != nullptr && countUses(*left) > countUses(*right));
-    fusions.push_back({&sum, takesRight ? 1U : 0U});
-  }
-
-  for (const auto [sum, operand] : fusions) {
-    IRBuilder<> builder(sum);
-    builder.setFastMathFlags(sum->getFastMathFlags());
-    auto* product = cast<Instruction>(sum->getOperand(operand));
-    Value* factor = product->getOperand(0);
-    Value* addend = sum->getOperand(1 - operand);
-    if (sum->getOpcode() == Instruction::FSub) {
-      Value*& subtracted = operand == 0 ? addend : factor;
-      subtracted = builder.CreateFNeg(subtracted);
-    }
-    sum->replaceAllUsesWith(builder.CreateIntrinsic(Intrinsic::fma, sum->getType(),
-                                                    {factor, product->getOperand(1), addend}));
-    sum->eraseFromParent();
-    if (product->use_empty()) product->eraseFromParent();
+    fuse(sum, takesRight ? 1 : 0);
   }
 }
 

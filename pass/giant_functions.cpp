@@ -9,6 +9,7 @@
 
 #include "checked_calls.h"
 #include "device_library.h"
+#include "ptx_accesses.h"
 
 using namespace llvm;
 
@@ -28,14 +29,15 @@ bool isChecked(const Function& function) {
   });
 }
 
-// These keep registers busy after they end, or change how many there are.
-bool ownsRegisters(const Instruction& instruction) {
+// Some instructions keep registers busy after they end, or change how many there are.
+bool needsOneFunction(const Instruction& instruction) {
   const auto* call = dyn_cast<CallInst>(&instruction);
   if (call == nullptr) return false;
   const auto* text = dyn_cast<InlineAsm>(call->getCalledOperand());
   const StringRef name =
       text != nullptr ? text->getAsmString() : call->getCalledOperand()->getName();
-  return name.contains("wgmma") || name.contains("setmaxnreg") || name.contains("tcgen05");
+  return name.contains("wgmma") || name.contains("setmaxnreg") || name.contains("tcgen05") ||
+         (text != nullptr && inlinePtxLeavesState(*call));
 }
 
 // A product that crosses a call could no longer be fused into a sum.
@@ -121,7 +123,7 @@ void split(Function& function) {
 void splitGiantFunctions(Module& module) {
   for (Function* function : to_vector(make_pointer_range(module))) {
     if (function->size() > kGiantBlocks && isChecked(*function) &&
-        none_of(instructions(*function), ownsRegisters)) {
+        none_of(instructions(*function), needsOneFunction)) {
       split(*function);
     }
   }

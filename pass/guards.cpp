@@ -215,10 +215,13 @@ void emitPredicated(const GuardStep& step) {
   }
 }
 
-void hoistOutOf(BasicBlock& body, Value* value, Instruction& point) {
+void hoistAbove(Instruction& point, Value* value) {
   auto* instruction = dyn_cast<Instruction>(value);
-  if (instruction == nullptr || instruction->getParent() != &body) return;
-  for (Value* operand : instruction->operand_values()) hoistOutOf(body, operand, point);
+  if (instruction == nullptr || instruction->getParent() != point.getParent() ||
+      !point.comesBefore(instruction)) {
+    return;
+  }
+  for (Value* operand : instruction->operand_values()) hoistAbove(point, operand);
   instruction->moveBefore(point.getIterator());
 }
 
@@ -230,14 +233,11 @@ Check checkInCopy(Check check, const ValueToValueMapTy& map) {
   return check;
 }
 
-// Tests the groups at the end of `head`, which falls into the `body` that holds their accesses.
-Value* testGroups(const GuardStep& step, BasicBlock& head, BasicBlock& body) {
+Value* testGroups(const GuardStep& step, BasicBlock& head) {
   BuilderAt builder(head.getTerminator());
   Value* holds = builder.getTrue();
-  for (const RangeGroup& group : step.groups) {
-    for (Value* input : testInputs(group.anchor())) hoistOutOf(body, input, *head.getTerminator());
+  for (const RangeGroup& group : step.groups)
     holds = builder.CreateAnd(group.emitTest(builder), holds);
-  }
   return holds;
 }
 
@@ -253,7 +253,7 @@ void emitRestart(const GuardStep& step) {
   const Check& first = *step.checks.front();
   BasicBlock* head = first.access.instruction->getParent();
   BasicBlock* body = head->splitBasicBlock(first.access.instruction, "cudamem.region");
-  branchLikely(*head, testGroups(step, *head, *body), body, first.restart);
+  branchLikely(*head, testGroups(step, *head), body, first.restart);
 }
 
 void emitRegion(const GuardStep& step) {
@@ -263,7 +263,7 @@ void emitRegion(const GuardStep& step) {
       head->splitBasicBlock(step.checks.back()->access.instruction->getNextNode(), "cudamem.after");
   BasicBlock* body = head->splitBasicBlock(first, "cudamem.region");
 
-  Value* holds = testGroups(step, *head, *body);
+  Value* holds = testGroups(step, *head);
   if (holds == ConstantInt::getTrue(head->getContext())) return;
 
   ValueToValueMapTy map;
@@ -299,6 +299,14 @@ void emitChecks(BasicBlock& block, const std::vector<Check>& checks, const Point
   if (checks.empty()) return;
   fuseMultiplies(block);
   const std::vector<GuardStep> steps = planGuards(block, checks, origins, effort);
+  // While the block is whole: a step inside a region may split it.
+  for (const GuardStep& step : steps) {
+    for (const RangeGroup& group : step.groups) {
+      for (Value* input : testInputs(group.anchor())) {
+        hoistAbove(*step.checks.front()->access.instruction, input);
+      }
+    }
+  }
   // Backwards, so that no step replaces a value that a step still to come was planned with.
   for (const GuardStep& step : reverse(steps)) {
     if (restarts(step)) {

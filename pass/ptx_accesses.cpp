@@ -245,6 +245,12 @@ bool inlinePtxMustStayConverged(const CallBase& call) {
   return text.leaksNames || !all_of(text.statements, isPrivateToThread);
 }
 
+bool inlinePtxLeavesState(const CallBase& call) {
+  const PtxText& text = textOf(call);
+  return text.leaksNames ||
+         any_of(text.statements, [](const PtxStatement& statement) { return statement.has("cc"); });
+}
+
 bool convertsAddressOnly(const CallBase& call) {
   if (!call.isInlineAsm() || call.arg_size() != 1) return false;
   const ArrayRef<PtxStatement> statements = textOf(call).statements;

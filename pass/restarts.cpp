@@ -13,6 +13,8 @@
 #include "accesses.h"
 #include "checked_calls.h"
 #include "first_changes.h"
+#include "fused_multiplies.h"
+#include "scopes.h"
 #include "traps.h"
 
 using namespace llvm;
@@ -142,10 +144,13 @@ class Planner {
 
 BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteTable& sites) {
   Function& kernel = lean.function;
-  if (lean.isWhollyProved || !canCallItself(kernel)) return nullptr;
+  if (lean.isWhollyProved || !canCallItself(kernel) || letsVariablesEscape(kernel)) return nullptr;
   cutAfterEnds(kernel);
   removeUnreachableBlocks(kernel);
   PointerOrigins origins(kernel, lean.roots);
+  if (Planner(kernel).plan(origins, marks).empty()) return nullptr;
+  // Blocks are about to be split. A place in the plan may be among what this replaces.
+  for (BasicBlock& block : kernel) fuseMultiplies(block);
   Planner planner(kernel);
   const auto points = planner.plan(origins, marks);
   if (points.empty()) return nullptr;
@@ -203,6 +208,12 @@ void finishRestarts(const CheckedFunction& lean, BasicBlock& restart, Function& 
     arguments[index] = parameter;
     const std::optional<unsigned> first = boundsParameter(fallback, index);
     if (!first || parameter->use_empty()) continue;
+    if (origins.rootOf(parameter, abi::Space::Unknown).kind != kKernelParameter) {
+      static_assert(abi::rootBounds(1, abi::RootState::Unresolved).base == 1);
+      arguments[*first] = builder.CreateAnd(builder.CreatePtrToInt(parameter, builder.getInt64Ty()),
+                                            abi::kAddressMask);
+      continue;
+    }
     const BoundsValues known = bounds.boundsOf(parameter, abi::Space::Unknown);
     arguments[*first] = known.base;
     arguments[*first + 1] = known.size;

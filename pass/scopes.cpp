@@ -66,6 +66,8 @@ void keepForWholeFunction(Value& variable) {
 
 }  // namespace
 
+bool letsVariablesEscape(Function& function) { return !escapingVariables(function).empty(); }
+
 Value* buildScope(const CheckedFunction& checked, SiteTable& sites) {
   Function& function = checked.function;
   IRBuilder<> builder(&function.getEntryBlock().front());

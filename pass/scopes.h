@@ -8,6 +8,8 @@
 
 namespace cudamem::pass {
 
+bool letsVariablesEscape(llvm::Function& function);
+
 // Returns the innermost scope's address as an i64, which is the caller's if the function needs
 // none.
 llvm::Value* buildScope(const CheckedFunction& checked, SiteTable& sites);

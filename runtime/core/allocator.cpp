@@ -307,11 +307,11 @@ void Allocator::refundGap(const Block& block) {
 }
 
 bool Allocator::emptyQuarantines() {
-  if (process_.openCaptures != 0) return false;
   bool hasFreed = false;
   const auto all = contexts_.all();
   for (const std::shared_ptr<Context>& context : *all) {
     if (context->quarantine().heldBytes() + context->streamQuarantine().heldBytes() == 0) continue;
+    if (process_.openCaptures != 0) break;
     hasFreed = true;
     waiter_.synchronize(*context);
     const auto anything = [](const Quarantine::Held&) { return true; };
@@ -322,17 +322,28 @@ bool Allocator::emptyQuarantines() {
   return hasFreed;
 }
 
+void Allocator::returnToPools(Context& context) {
+  if (process_.openCaptures != 0) return;
+  const auto isPast = [&](const Quarantine::Held& held) {
+    return process_.order.isFinished(held.freedAt);
+  };
+  for (const auto& held : context.streamQuarantine().drain(isPast)) release(context, held, 0);
+}
+
 uint64_t Allocator::emptyQuarantineIfIdle(Context& context) {
-  if (process_.openCaptures == 0) {
-    const auto isPast = [&](const Quarantine::Held& held) {
-      return process_.order.isFinished(held.freedAt);
-    };
-    for (const auto& held : context.streamQuarantine().drain(isPast)) release(context, held, 0);
-    if (!process_.order.mayBeRunning(context.id(), Work::Kernel)) {
-      for (const auto& held : context.quarantine().drain(isPast)) release(context, held, 0);
-    }
+  returnToPools(context);
+  if (context.quarantine().heldBytes() != 0 &&
+      !process_.order.mayBeRunning(context.id(), Work::Kernel) && waiter_.isIdle(context)) {
+    const auto anything = [](const Quarantine::Held&) { return true; };
+    for (const auto& held : context.quarantine().drain(anything)) release(context, held, 0);
   }
   return context.quarantine().heldBytes() + context.streamQuarantine().heldBytes();
+}
+
+void Allocator::makeRoomForCode(Context& context) {
+  if (!context.device().isShortOfMemory() || !waiter_.isIdle(context)) return;
+  context.device().giveUpRoomForCode();
+  emptyQuarantineIfIdle(context);
 }
 
 uint64_t Allocator::overheadInPool(const void* pool) {
@@ -354,7 +365,10 @@ uint64_t Allocator::overheadInPool(const void* pool) {
 Status Allocator::retryIfOutOfMemory(const HostCall& call, FunctionRef<Status()> attempt) {
   const LastErrorGuard lastError(process_.backend, call);
   const Status status = attempt();
-  if (status != kOutOfMemory || !emptyQuarantines()) return status;
+  if (status != kOutOfMemory || process_.openCaptures != 0) return status;
+  Context* context = contexts_.current();
+  const bool hasMadeRoom = context != nullptr && context->device().giveUpRoomForCode();
+  if (!emptyQuarantines() && !hasMadeRoom) return status;
   lastError.undoFailure();
   return attempt();
 }

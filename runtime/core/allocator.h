@@ -53,6 +53,10 @@ class Allocator {
   bool emptyQuarantines();
   // Frees what can be without waiting. Returns how many bytes are still held.
   uint64_t emptyQuarantineIfIdle(Context& context);
+  // The same for stream-ordered memory alone.
+  void returnToPools(Context& context);
+  // For before a kernel is loaded. Never waits.
+  void makeRoomForCode(Context& context);
   // How much of a memory pool's use is gaps and quarantine.
   uint64_t overheadInPool(const void* pool);
 

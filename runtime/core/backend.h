@@ -25,6 +25,9 @@ inline constexpr Status kSuccess = 0;
 inline constexpr Status kInvalidValue = 1;
 inline constexpr Status kOutOfMemory = 2;
 inline constexpr Status kShuttingDown = 4;
+inline constexpr Status kInvalidContext = 201;
+inline constexpr Status kContained = 226;
+inline constexpr Status kInvalidHandle = 400;
 inline constexpr Status kNotReady = 600;
 inline constexpr Status kIllegalAddress = 700;
 inline constexpr Status kLaunchTimeout = 702;
@@ -32,11 +35,15 @@ inline constexpr Status kContextIsDestroyed = 709;
 inline constexpr Status kAssertFailed = 710;
 inline constexpr Status kStackError = 714;
 inline constexpr Status kLaunchFailure = 719;
+inline constexpr Status kTensorMemoryLeak = 721;
+inline constexpr Status kMpsClientTerminated = 810;
+inline constexpr Status kExternalDevice = 911;
 
-// Whether the error means that a kernel has killed its context.
+// Whether the error means that the context is dead, as a rule by a kernel's fault.
 constexpr bool isSticky(Status status) {
   return status == kIllegalAddress || status == kLaunchTimeout || status == kAssertFailed ||
-         (status >= kStackError && status <= kLaunchFailure);
+         (status >= kStackError && status <= kLaunchFailure) || status == kContained ||
+         status == kTensorMemoryLeak || status == kMpsClientTerminated || status == kExternalDevice;
 }
 
 enum class Api : uint8_t { Runtime, Driver };
@@ -151,11 +158,12 @@ class Device {
   // The sanitizer's own memory, which goes with the context. Zero if there is none left.
   virtual uint64_t allocate(uint64_t sizeBytes) = 0;
   virtual MappedMemory allocateMapped(uint64_t sizeBytes) = 0;
-  // Holds memory back from a program that takes all there is, for our table and our larger code.
-  // It is given up when `allocate` needs it, or when `makeRoom` finds little else.
-  virtual void setAside(uint64_t /*sizeBytes*/) {}
-  // Returns whether memory was short.
-  virtual bool makeRoom() { return false; }
+  // Holds memory back from a program that takes all there is: some that `allocate` falls back on,
+  // and some for the driver to load our larger code into.
+  virtual void setAside(uint64_t /*dataBytes*/, uint64_t /*codeBytes*/) {}
+  virtual bool isShortOfMemory() { return false; }
+  // May wait for the device. False if it is gone already.
+  virtual bool giveUpRoomForCode() { return false; }
 
   // These run in order on a private stream, and wait for none of the program's work. `upload` is
   // done with its source on return. `download` and `finishCopies` wait for all that came before.

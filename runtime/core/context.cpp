@@ -12,7 +12,9 @@ namespace {
 
 constexpr uint64_t kDirectoryBytes = abi::kDirectorySlots * sizeof(uint64_t);
 constexpr uint64_t kSlotsBytes = RecordRing::kSlots * sizeof(abi::Slot);
-constexpr uint64_t kSpareBytes = 8 * kMiB;
+// Enough for the table of a full device.
+constexpr uint64_t kSpareDataBytes = 6 * kMiB;
+constexpr uint64_t kSpareCodeBytes = 4 * kMiB;
 // Stream-ordered memory has a quarantine of its own, since cudaFreeAsync must not wait as freeing
 // the other kinds does. It gets this fraction as much again.
 constexpr uint64_t kStreamQuarantineDivisor = 4;
@@ -70,7 +72,7 @@ uint64_t Context::createState() {
                        device_->upload(address, std::as_bytes(std::span(&state_, 1))) == kSuccess &&
                        device_->finishCopies() == kSuccess;
   if (isReady) {
-    device_->setAside(kSpareBytes);
+    device_->setAside(kSpareDataBytes, kSpareCodeBytes);
     return address;
   }
   // A context that is dead or on its way out will run no kernel anyway.

@@ -9,7 +9,6 @@ namespace {
 constexpr Status kInvalidDeviceFunction = 98;
 constexpr Status kNoKernelImage = 209;
 constexpr Status kUnsupportedPtx = 222;
-constexpr Status kInvalidHandle = 400;
 constexpr char kAxes[] = "xyz";
 
 using Size = std::array<uint32_t, 3>;

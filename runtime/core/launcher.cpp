@@ -16,6 +16,7 @@ class Launcher::Attempt {
  public:
   Attempt(Launcher& launcher, const HostCall& call, const LaunchRequest& request, Found found)
       : process_(launcher.process_),
+        allocator_(launcher.allocator_),
         hangs_(launcher.hangs_),
         call_(call),
         request_(request),
@@ -166,21 +167,31 @@ class Launcher::Attempt {
       extra.push_back(std::bit_cast<abi::Bounds>(
           abi::windowOf(info, roots_[info.root].address, extra[1 + info.root])));
     }
+    params_.resize(kernel_.params.size());
     params_.push_back(extra.data());
     return issue(handle, params_.data());
   }
 
   // A launch that works without checks must work with them, if need be by going without.
   Status issueWithFallback(LaunchPlan& plan, Issue issue) {
-    if (plan.variant == kernel_.untouched()) return issueVariant(plan.variant, issue);
     const LastErrorGuard lastError(process_.backend, call_);
-    const Status status = issueVariant(plan.variant, issue);
-    if (status == kSuccess || isSticky(status) || launch_.stream.captureId != 0) return status;
-    lastError.undoFailure();
-    plan.variant = kernel_.untouched();
-    plan.whyUnchecked = "CUDA refused to launch its checked variant";
-    launch_.isChecked = false;
-    return issueVariant(plan.variant, issue);
+    // A launch allocates the kernel's stacks and heap.
+    Status status =
+        allocator_.retryIfOutOfMemory(call_, [&] { return issueVariant(plan.variant, issue); });
+    const auto fallBackOn = [&](Variant variant) {
+      if (status == kSuccess || isSticky(status) || launch_.stream.captureId != 0 ||
+          plan.variant == variant) {
+        return;
+      }
+      lastError.undoFailure();
+      plan = {variant, plan.readsTable, "CUDA refused to launch its checked variant"};
+      launch_.isChecked = false;
+      status = issueVariant(variant, issue);
+    };
+    fallBackOn(kernel_.untouched());
+    // Only the program's own CUkernel can go to a stream of another context.
+    if (status == kInvalidHandle || status == kInvalidContext) fallBackOn(Variant::Own);
+    return status;
   }
 
   void count(const LaunchPlan& plan) const {
@@ -194,6 +205,7 @@ class Launcher::Attempt {
   }
 
   Process& process_;
+  Allocator& allocator_;
   HangWatch& hangs_;
   const HostCall& call_;
   const LaunchRequest& request_;
@@ -220,8 +232,7 @@ Launcher::Launcher(Process& process, Contexts& contexts, Allocator& allocator, W
 Launcher::Found Launcher::findKernel(const HostCall& call, const void* handle) {
   if (Context* context = contexts_.current()) {
     if (Kernel* kernel = context->kernels().find(handle)) return {context, kernel};
-    // Its code may have to be loaded.
-    if (process_.openCaptures == 0 && context->device().makeRoom()) allocator_.emptyQuarantines();
+    allocator_.makeRoomForCode(*context);
   }
   const LastErrorGuard lastError(process_.backend, call);
   const std::optional<FoundKernel> found =
@@ -233,16 +244,37 @@ Launcher::Found Launcher::findKernel(const HostCall& call, const void* handle) {
   return {context, kernel != nullptr ? kernel : &context->kernels().add(handle, *found)};
 }
 
+Launcher::Found Launcher::preload(const HostCall& call, const void* handle) {
+  const Found found = findKernel(call, handle);
+  // At the launch this would wait for kernels that may by then be waiting for this one.
+  if (found.kernel != nullptr && found.context->provisions().noteStackNeed(*found.kernel) &&
+      waiter_.isIdle(*found.context)) {
+    found.context->provisions().applyStackLimit();
+  }
+  return found;
+}
+
+Status Launcher::launchKnown(const HostCall& call, const LaunchRequest& request, Found found,
+                             Issue issue) {
+  Attempt attempt(*this, call, request, found);
+  const Status status = attempt.run(issue);
+  if (status == kSuccess) waiter_.afterLaunch(*found.context, attempt.launch().stream);
+  return status;
+}
+
 Status Launcher::launch(const HostCall& call, const LaunchRequest& request, Issue issue) {
-  const Found found = findKernel(call, request.kernel);
-  // A launch allocates the kernel's stacks and heap.
-  const Status status = allocator_.retryIfOutOfMemory(call, [&] {
-    if (found.kernel == nullptr) return issue(request.kernel, nullptr);
-    Attempt attempt(*this, call, request, found);
-    const Status result = attempt.run(issue);
-    if (result == kSuccess) waiter_.afterLaunch(*found.context, attempt.launch().stream);
-    return result;
-  });
+  Found found = findKernel(call, request.kernel);
+  Status status = kSuccess;
+  if (found.kernel != nullptr) {
+    status = launchKnown(call, request, found, issue);
+  } else {
+    // There may have been no room to load it.
+    status = allocator_.retryIfOutOfMemory(call, [&] {
+      found = findKernel(call, request.kernel);
+      return found.kernel != nullptr ? launchKnown(call, request, found, issue)
+                                     : issue(request.kernel, nullptr);
+    });
+  }
   if (status != kSuccess) reportFailure(call, request, found, status);
   return status;
 }

@@ -48,10 +48,13 @@ class Launcher {
     Kernel* kernel = nullptr;
   };
   Found findKernel(const HostCall& call, const void* handle);
+  // For calls that a program makes to have a kernel loaded before it is needed.
+  Found preload(const HostCall& call, const void* handle);
 
  private:
   class Attempt;
 
+  Status launchKnown(const HostCall& call, const LaunchRequest& request, Found found, Issue issue);
   Status runGraph(Context& context, Launch& launch, FunctionRef<Status()> issue);
   void reportFailure(const HostCall& call, const LaunchRequest& request, Found found,
                      Status status);

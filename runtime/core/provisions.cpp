@@ -39,11 +39,18 @@ void Provisions::setInState(size_t offsetBytes, const T& value) {
   device_.upload(state_ + offsetBytes, std::as_bytes(std::span(&value, 1)));
 }
 
+bool Provisions::noteStackNeed(const Kernel& kernel) {
+  const std::lock_guard lock(mutex_);
+  if (state_ != 0 && kernel.has(abi::kUnboundedStack) && !needsStack_)
+    isStackDue_ = needsStack_ = true;
+  return isStackDue_;
+}
+
 void Provisions::provideFor(Kernel& kernel) {
   if (kernel.isProvidedFor.load(std::memory_order_acquire) || state_ == 0) return;
+  noteStackNeed(kernel);
   const std::lock_guard lock(mutex_);
   if ((kernel.moduleFlags & (abi::kUsesDeviceHeap | abi::kCallsOtherModules)) != 0) provideHeap();
-  if (kernel.has(abi::kUnboundedStack) && !needsStack_) isStackDue_ = needsStack_ = true;
   addSuppressions(kernel);
   kernel.isProvidedFor.store(true, std::memory_order_release);
 }

@@ -22,6 +22,8 @@ class Provisions {
 
   // Before each launch, and before a node is added to a graph. A repeat costs one load.
   void provideFor(Kernel& kernel);
+  // A part of that. Returns whether applyStackLimit has something to do.
+  bool noteStackNeed(const Kernel& kernel);
   // Before each launch that is not captured: setting the limit would break a capture.
   void applyStackLimit();
 

@@ -17,6 +17,7 @@ bool Quarantine::admit(const Held& block, CanGo canGo, std::vector<Held>& releas
 }
 
 std::optional<Quarantine::Held> Quarantine::recycle(const Likeness& likeness) {
+  if (!recycles_) return std::nullopt;
   const std::lock_guard lock(mutex_);
   const auto found = alike_.find(likeness);
   if (found == alike_.end() || found->second.size() < kBlocksPerLoop) return std::nullopt;

@@ -1,6 +1,7 @@
 // Freed memory that is held back from reuse, so that a stale pointer still finds it freed.
 #pragma once
 
+#include <atomic>
 #include <compare>
 #include <cstdint>
 #include <list>
@@ -51,6 +52,7 @@ class Quarantine {
   bool admit(const Held& block, CanGo canGo, std::vector<Held>& released);
   // Takes out the oldest such block, if kBlocksPerLoop are held.
   std::optional<Held> recycle(const Likeness& likeness);
+  void stopRecycling() { recycles_ = false; }
   // Takes out all that can go.
   std::vector<Held> drain(CanGo canGo);
 
@@ -62,6 +64,7 @@ class Quarantine {
   Held remove(Position position);
 
   const uint64_t limitBytes_;
+  std::atomic<bool> recycles_ = true;
   mutable std::mutex mutex_;
   std::list<Held> held_;                           // Oldest first,
   std::map<Likeness, std::list<Position>> alike_;  // as is each of these.

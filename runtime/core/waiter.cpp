@@ -8,6 +8,7 @@ namespace {
 
 // A kernel that keeps faulting is stopped after a second. One that runs on may be meant to.
 constexpr std::chrono::milliseconds kDrainLimit{5000};
+constexpr std::chrono::milliseconds kIdleLimit{2};
 
 }  // namespace
 
@@ -70,13 +71,18 @@ Status Waiter::synchronize(Context& context) {
   return finish(&context, status);
 }
 
+bool Waiter::isIdle(Context& context) {
+  return process_.openCaptures == 0 && context.device().synchronizeFor(kIdleLimit) == kSuccess;
+}
+
 void Waiter::drain() {
   const auto all = contexts_.all();
   for (const std::shared_ptr<Context>& context : *all) drain(*context);
 }
 
 void Waiter::drain(Context& context) {
-  if (!context.isDead() && process_.order.mayBeRunning(context.id(), Work::Kernel)) {
+  if (!context.isDead() && process_.openCaptures == 0 &&
+      process_.order.mayBeRunning(context.id(), Work::Kernel)) {
     const Tick asOf = process_.order.now();
     const Status status = context.device().synchronizeFor(kDrainLimit);
     if (status == kSuccess) process_.order.contextFinished(context.id(), asOf);

@@ -22,6 +22,8 @@ class Waiter {
 
   // Waits as cudaFree does. An error is left for the program's call to meet.
   Status synchronize(Context& context);
+  // Whether a call that waits for the device would return at once, and break no capture.
+  bool isIdle(Context& context);
   // Waits a bounded time for every context's kernels, and reports all, with final counts.
   void drain();
   void drain(Context& context);

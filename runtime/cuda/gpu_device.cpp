@@ -5,8 +5,10 @@
 #include <atomic>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#include "core/align.h"
 #include "cuda/arguments.h"
 
 namespace cudamem::cuda {
@@ -48,6 +50,31 @@ core::DeviceProperties readProperties(const Driver& driver) {
 }
 
 // The stream, events and memory that it makes go with the context, so it frees none of them.
+// One block, handed out piece by piece.
+class SpareMemory {
+ public:
+  void fill(uint64_t base, uint64_t sizeBytes) {
+    const std::lock_guard lock(mutex_);
+    next_ = base;
+    leftBytes_ = base != 0 ? sizeBytes : 0;
+  }
+
+  // Zero if too little is left.
+  uint64_t take(uint64_t sizeBytes) {
+    constexpr uint64_t kAlignment = 256;
+    const std::lock_guard lock(mutex_);
+    if (sizeBytes > leftBytes_) return 0;
+    const uint64_t takenBytes = std::min(core::alignUp(sizeBytes, kAlignment), leftBytes_);
+    leftBytes_ -= takenBytes;
+    return std::exchange(next_, next_ + takenBytes);
+  }
+
+ private:
+  std::mutex mutex_;
+  uint64_t next_ = 0;
+  uint64_t leftBytes_ = 0;
+};
+
 class GpuDevice final : public core::Device {
  public:
   GpuDevice(const Driver& driver, CUcontext context)
@@ -75,25 +102,27 @@ class GpuDevice final : public core::Device {
 
   uint64_t allocate(uint64_t sizeBytes) override {
     CUdeviceptr address = 0;
-    const auto attempt = [&] { return driver_.cuMemAlloc(&address, sizeBytes); };
-    return inContext(attempt) == 0 || (giveUpSpare() && inContext(attempt) == 0) ? address : 0;
+    if (inContext([&] { return driver_.cuMemAlloc(&address, sizeBytes); }) == 0) return address;
+    return spare_.take(sizeBytes);
   }
 
-  void setAside(uint64_t sizeBytes) override {
-    spareBytes_ = sizeBytes;
-    spare_ = allocate(sizeBytes);
+  void setAside(uint64_t dataBytes, uint64_t codeBytes) override {
+    roomForCode_ = allocate(codeBytes);
+    spare_.fill(allocate(dataBytes), dataBytes);
   }
 
-  bool makeRoom() override {
+  bool isShortOfMemory() override {
+    // The driver counts some megabytes as free that it does not hand out.
+    constexpr size_t kEnoughBytes = size_t{32} << 20;
     size_t freeBytes = 0;
     size_t totalBytes = 0;
-    // The driver counts a few megabytes as free that it does not hand out.
-    if (inContext([&] { return driver_.cuMemGetInfo(&freeBytes, &totalBytes); }) != 0 ||
-        freeBytes >= 4 * spareBytes_) {
-      return false;
-    }
-    giveUpSpare();
-    return true;
+    return inContext([&] { return driver_.cuMemGetInfo(&freeBytes, &totalBytes); }) == 0 &&
+           freeBytes < kEnoughBytes;
+  }
+
+  bool giveUpRoomForCode() override {
+    const CUdeviceptr room = roomForCode_.exchange(0);
+    return room != 0 && inContext([&] { return driver_.cuMemFree(room); }) == 0;
   }
 
   core::MappedMemory allocateMapped(uint64_t sizeBytes) override {
@@ -282,11 +311,6 @@ class GpuDevice final : public core::Device {
   }
 
  private:
-  bool giveUpSpare() {
-    const CUdeviceptr spare = spare_.exchange(0);
-    return spare != 0 && inContext([&] { return driver_.cuMemFree(spare); }) == 0;
-  }
-
   template <class Call>
   Status inContext(Call call) {
     if (!exists()) return core::kContextIsDestroyed;
@@ -322,8 +346,8 @@ class GpuDevice final : public core::Device {
   CUstream stream_ = nullptr;
   mutable std::atomic<bool> isGone_ = false;
   std::vector<std::span<std::byte>> ownPages_;
-  std::atomic<CUdeviceptr> spare_ = 0;
-  uint64_t spareBytes_ = 0;
+  std::atomic<CUdeviceptr> roomForCode_ = 0;
+  SpareMemory spare_;
 
   std::mutex mutex_;
   std::vector<CUevent> spareEvents_;

@@ -89,14 +89,16 @@ void onAllocate(const Event& event) {
 
 void onAllocatePitched(const Event& event) {
   const auto& params = event.params<cuMemAllocPitch_v2_params>();
+  makeRoom(event, params.WidthInBytes * params.Height);
   if (event.succeeded())
     event.add(MemoryKind::Device, *params.dptr, *params.pPitch * params.Height);
 }
 
 template <class Params>
 void onAllocateInStream(const Event& event) {
-  if (!event.succeeded()) return;
   const auto& params = event.params<Params>();
+  makeRoom(event, params.bytesize);
+  if (!event.succeeded()) return;
   const uint64_t capture = event.describe(params.hStream).captureId;
   event.add(capture != 0 ? MemoryKind::Graph : MemoryKind::StreamOrdered, *params.dptr,
             params.bytesize, capture);

@@ -46,8 +46,13 @@ constexpr auto kNode = [](auto call, auto first, auto second, auto... rest) {
 };
 
 constexpr auto kLaunchGraph = [](auto call, CUgraphExec graph, CUstream stream) {
-  return call->launcher.launchGraph(call.host(), call.stream(stream),
-                                    [&] { return call(graph, stream); });
+  return call->launcher.launchGraph(call.host(), call.stream(stream), [&] {
+    return call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(graph, stream); });
+  });
+};
+
+constexpr auto kInstantiate = [](auto call, auto... args) {
+  return call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(args...); });
 };
 
 constexpr auto kBeginCapture = [](auto call, auto... args) {
@@ -87,6 +92,9 @@ std::span<const Interceptor> graphInterceptors() {
       CUDAMEM_INTERCEPT(cuGraphExecNodeSetParams, kNode),
       CUDAMEM_INTERCEPT(cuGraphExecKernelNodeSetParams, kNode),
 
+      CUDAMEM_INTERCEPT(cudaGraphInstantiate, kInstantiate),
+      CUDAMEM_INTERCEPT(cudaGraphInstantiateWithFlags, kInstantiate),
+      CUDAMEM_INTERCEPT(cuGraphInstantiateWithFlags, kInstantiate),
       CUDAMEM_INTERCEPT(cudaGraphLaunch, kLaunchGraph),
       CUDAMEM_INTERCEPT(cuGraphLaunch, kLaunchGraph),
       CUDAMEM_INTERCEPT(cudaStreamBeginCapture, kBeginCapture),

@@ -84,7 +84,7 @@ constexpr auto kDriverLaunchEx = [](auto call, const CUlaunchConfig* config, CUf
 // Registers and occupancy are those of the kernel without checks, as the program expects.
 template <class Call, class Handle>
 Handle untouched(const Call& call, Handle function) {
-  const core::Kernel* kernel = call->launcher.findKernel(call.host(), function).kernel;
+  const core::Kernel* kernel = call->launcher.preload(call.host(), function).kernel;
   if (kernel == nullptr || !kernel->has(Variant::Plain)) return function;
   return handleAs<Handle>(kernel->code(Variant::Plain).function.handle(call.host().api));
 }

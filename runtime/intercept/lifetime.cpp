@@ -7,6 +7,9 @@ namespace {
 // Which context goes, if any, is plain only afterwards.
 constexpr auto kEndContext = [](auto call, auto... args) {
   call->waiter.drain();
+  // A pool's memory outlives the context.
+  const auto all = call->contexts.all();
+  for (const auto& context : *all) call->allocator.returnToPools(*context);
   const Status status = call(args...);
   call->contexts.sweep();
   return status;

@@ -62,6 +62,14 @@ constexpr auto kDriverAttributes = [](auto call, unsigned count, CUpointer_attri
   return status;
 };
 
+// The length must be zero or the whole allocation's, which the driver counts with the gap.
+constexpr auto kAttach = [](auto call, CUstream stream, auto pointer, size_t sizeBytes,
+                            unsigned flags) {
+  const std::optional<core::Block> block = alteredBlock(call, pointer);
+  const bool isWhole = block && block->base == toAddress(pointer) && block->sizeBytes == sizeBytes;
+  return call(stream, asTheDriverWouldSee(pointer, block), isWhole ? 0 : sizeBytes, flags);
+};
+
 constexpr auto kMemoryInfo = [](auto call, size_t* freeBytes, size_t* totalBytes) {
   // Our own memory has to be taken before the program learns how much is left.
   if (call->contexts.current() == nullptr) call(freeBytes, totalBytes);
@@ -75,13 +83,14 @@ constexpr auto kMemoryInfo = [](auto call, size_t* freeBytes, size_t* totalBytes
 
 constexpr auto kUsePool = [](auto call, auto... args) {
   const auto all = call->contexts.all();
-  for (const auto& context : *all) call->allocator.emptyQuarantineIfIdle(*context);
+  for (const auto& context : *all) call->allocator.returnToPools(*context);
   return call(args...);
 };
 
 // What is held came from the old pool, and must not be handed out again.
 constexpr auto kChoosePool = [](auto call, auto... args) {
-  call->allocator.emptyQuarantines();
+  const auto all = call->contexts.all();
+  for (const auto& context : *all) context->streamQuarantine().stopRecycling();
   return call(args...);
 };
 
@@ -103,6 +112,8 @@ std::span<const Interceptor> queryInterceptors() {
       CUDAMEM_INTERCEPT(cuMemGetAddressRange, kAddressRange),
       CUDAMEM_INTERCEPT(cuPointerGetAttribute, kDriverAttribute),
       CUDAMEM_INTERCEPT(cuPointerGetAttributes, kDriverAttributes),
+      CUDAMEM_INTERCEPT(cudaStreamAttachMemAsync, kAttach),
+      CUDAMEM_INTERCEPT(cuStreamAttachMemAsync, kAttach),
       CUDAMEM_INTERCEPT(cudaMemGetInfo, kMemoryInfo),
       CUDAMEM_INTERCEPT(cuMemGetInfo, kMemoryInfo),
       CUDAMEM_INTERCEPT(cudaMemPoolGetAttribute, kPoolAttribute),

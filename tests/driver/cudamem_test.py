@@ -129,7 +129,6 @@ class Run(Workspace):
         self.assertFalse((self.folder / "ran").exists())
 
     def test_merges_real_processes(self):
-        self.need_backend()
         self.call(CLANG, "-fsanitize-cudamem", DEMO, "-o", "demo")
         suite = ["sh", "-c", "./demo & ./demo; wait"]
         output = self.call(CUDAMEM, "run", "--log-dir=100%p", "--", *suite, status=66)
@@ -139,7 +138,6 @@ class Run(Workspace):
 
 class Doctor(Workspace):
     def test_is_content_with_this_machine(self):
-        self.need_backend()
         self.assertRegex(self.call(CUDAMEM, "doctor"), "ok +trial")
 
     def test_names_each_problem_and_its_remedy(self):

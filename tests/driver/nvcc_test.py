@@ -63,7 +63,6 @@ class Commands(Workspace):
     def test_supplies_the_implicit_headers(self):
         flags = [ARCH_FLAG, "-std=c++17", "--extended-lambda"]
         self.assertEqual(self.call(NVCC, *flags, INPUTS / "implicit.cu"), "")
-        self.need_backend()
         self.assertNotIn("finding", self.call("./a.out"))
 
     def test_device_images(self):
@@ -92,7 +91,6 @@ class Commands(Workspace):
         self.call(NVCC, ARCH_FLAG, "-c", INPUTS / "fill.cu")
         self.call("c++", "-c", f"-I{PREFIX}/include", INPUTS / "suite.cpp")
         self.call(NVCC, ARCH_FLAG, "suite.o", "fill.o", "-lgtest", "-lgtest_main")
-        self.need_backend()
         summary = self.call("./a.out", status=66).split("5 tests from 1 test suite ran")[1]
         self.assertIn("[  PASSED  ] 3 tests", summary)
         self.assertIn("[  FAILED  ] Fill.Overflows\n[  FAILED  ] Fill.OverflowsAgain\n", summary)

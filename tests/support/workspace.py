@@ -54,13 +54,8 @@ class Workspace(unittest.TestCase):
         if gpu_architecture() is None:
             self.skipTest("there is no GPU")
 
-    def need_backend(self):
-        if not (PREFIX / "lib/libcudamem_cpu.so").exists():
-            self.need_gpu()
-
     def assert_finds(self, command, *places, **environment):
         """The command ends with findings at exactly these `file:line`s."""
-        self.need_backend()
         log = self.folder / "findings.jsonl"
         log.unlink(missing_ok=True)
         self.call(*command, status=66, CUDAMEM_OPTIONS=f"json='{log}'", **environment)

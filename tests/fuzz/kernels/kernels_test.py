@@ -6,7 +6,6 @@ from workspace import ARCHITECTURE, PREFIX, Workspace
 
 class GeneratedKernels(Workspace):
     def check(self, seeds, variant):
-        self.need_backend()
         batch = build(self.folder, PREFIX, seeds, variant, ARCHITECTURE)
         tally, problems = judge_all([batch], range(4), "auto", jobs=1)
         self.assertEqual(problems, [])

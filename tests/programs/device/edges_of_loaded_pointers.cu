@@ -45,6 +45,14 @@ __global__ void reverseRow(int* const* rows, int shift) {
   row[threadIdx.x + shift] = tile[kSide - 1 - threadIdx.x];  // EXPECT kind=out-of-bounds thread=7,0,0 count=2
 }
 
+// The gather lies between two loads that share a test.
+__global__ void gatherBetween(const int* const* table, int i, int scale, int* out) {
+  const int* data = table[0];
+  const int first = data[i];
+  const int gathered = data[first * scale];  // EXPECT kind=out-of-bounds count=1
+  *out = first + gathered + data[i * 3 + 7];
+}
+
 __global__ void readThrough(const int* const* table, int index, int* out) {
   *out += 1 + table[0][index];  // EXPECT kind=null-pointer
 }
@@ -86,6 +94,9 @@ int main(int argc, char** argv) {
   sumUpwards<<<1, 1>>>(matrices, out, kSide, (kSide - 1) * kSide - bug, kSide);
   expect(out, kSide - bug);
   wrappedRows<<<1, 1>>>(matrices, deviceZeros<int>(1), kSide, bug != 0 ? 1U << 30 : kSide);
+
+  gatherBetween<<<1, 1>>>(matrices, 2, kSide * kSide - 1 + bug, out);
+  expect(out, 3 - bug);
 
   int* counter = deviceZeros<int>(1);
   secondStore<<<1, 1>>>(tableOf(counter, deviceZeros<int>(kSide)), kSide - 1 + bug);

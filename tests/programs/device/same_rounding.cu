@@ -11,7 +11,23 @@
   out[i] = x[i + 2] * rows[1][i] + rows[2][i + 3] * x[i + 4] - shared; \
   out[i + blockDim.x] = shared - rows[1][i + 5] * rows[2][i + 6];
 
-__global__ void checked(float* const* rows, float* out) { SUM_OF_PRODUCTS }
+// Products come before the pointer is looked up, and each has two uses.
+#define EARLY_PRODUCTS                                                               \
+  const float x = 0.1F * threadIdx.x, t = x * y, u = (x + 1) * (y + 0.3F);           \
+  const float* row = rows[0];                                                        \
+  const float a = t + x * row[threadIdx.x], b = u + t, c = u - row[threadIdx.x + 1]; \
+  out[threadIdx.x] = a;                                                              \
+  out[threadIdx.x + blockDim.x] = b / c;
+
+__global__ void checkedEarly(float* const* rows, float* out, float y) { EARLY_PRODUCTS }
+
+__attribute__((disable_sanitizer_instrumentation)) __global__ void exemptEarly(float* const* rows,
+                                                                               float* out, float y){
+    EARLY_PRODUCTS}
+
+__global__ void checked(float* const* rows, float* out) {
+  SUM_OF_PRODUCTS
+}
 
 __attribute__((disable_sanitizer_instrumentation)) __global__ void exempt(float* const* rows,
                                                                           float* out) {
@@ -28,13 +44,18 @@ int main() {
   const std::vector<float*> pointers(3, row);
   check(cudaMemcpy(rows, pointers.data(), 3 * sizeof(float*), cudaMemcpyHostToDevice));
 
-  std::vector<float> results[2];
   float* out = deviceZeros<float>(2 * threads);
-  for (const int side : {0, 1}) {
-    (side == 0 ? checked : exempt)<<<1, threads>>>(rows, out);
-    results[side].resize(2 * threads);
-    check(
-        cudaMemcpy(results[side].data(), out, 2 * threads * sizeof(float), cudaMemcpyDeviceToHost));
-  }
-  return failures != 0 || results[0] != results[1] || results[0][0] == 0.0F ? 1 : 0;
+  const auto results = [&] {
+    std::vector<float> all(2 * threads);
+    check(cudaMemcpy(all.data(), out, all.size() * sizeof(float), cudaMemcpyDeviceToHost));
+    return all;
+  };
+  exempt<<<1, threads>>>(rows, out);
+  std::vector<float> wanted = results();
+  checked<<<1, threads>>>(rows, out);
+  failures += results() != wanted || wanted[0] == 0.0F;
+  exemptEarly<<<1, threads>>>(rows, out, 0.7F);
+  wanted = results();
+  checkedEarly<<<1, threads>>>(rows, out, 0.7F);
+  return failures + (results() != wanted);
 }

@@ -1,5 +1,4 @@
-// Asks CUDA about memory that has gaps and is in quarantine, and uses a buffer of over 4 GiB;
-// nothing is wrong.
+// Asks CUDA about memory that has gaps and is in quarantine; nothing is wrong.
 // GPU-ONLY: asks for the driver's own figures
 #include <cstdint>
 
@@ -24,14 +23,13 @@ int main() {
   }
   check(cudaDeviceSynchronize());
 
-  size_t freeBytes = 0, totalBytes = 0;
-  const size_t count = (size_t{5} << 30) / sizeof(int);
-  check(cudaMemGetInfo(&freeBytes, &totalBytes));
-  if (freeBytes > 2 * count * sizeof(int)) {
-    check(cudaMalloc(&block, count * sizeof(int)));
-    fill<0><<<1, 32>>>(block + count - 100, 100);
-    check(cudaFree(block));
-  }
+  cudaStream_t stream;
+  check(cudaStreamCreate(&stream));
+  check(cudaMallocManaged(&block, 100 * sizeof(int)));
+  check(cudaStreamAttachMemAsync(stream, block, 100 * sizeof(int), cudaMemAttachSingle));
+  fill<0><<<1, 32, 0, stream>>>(block, 100);
+  check(cudaStreamSynchronize(stream));
+  failures += block[99] != 99;
   check(cudaGetLastError());
   return failures;
 }
