@@ -1,6 +1,9 @@
 // Launches each generated kernel once and prints what the reference expects of it:
 //
-//   <name> <same|differs|open|skipped> <faulty line>...
+//   <name> <same|differs|open|skipped> <faulty line>[/<twin>...]...
+//
+// A line has twins if at each of its faults the same thread makes one at the same address on
+// another line. The optimiser may keep only one of such accesses.
 //
 // Buffers are cut to exactly what the kernel touches. With an odd seed, some are cut shorter, and
 // guards are loosened, so that a bug sits at the very edge.
@@ -176,6 +179,21 @@ const char* compare(size_t id, Launch launch, const Spans& spans) {
   return isSame ? "same" : "differs";
 }
 
+void printFaultyLines() {
+  std::map<int, std::set<int>> twins;
+  std::set<int> alone;
+  for (const auto& [place, lines] : reference::trace.faults) {
+    for (const int line : lines) twins[line].insert(lines.begin(), lines.end());
+    if (lines.size() == 1) alone.insert(*lines.begin());
+  }
+  for (const auto& [line, others] : twins) {
+    std::printf(" %d", line);
+    for (const int other : others) {
+      if (other != line && !alone.contains(line)) std::printf("/%d", other);
+    }
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -205,9 +223,7 @@ int main(int argc, char** argv) {
         isShort ? compare(id, launch, tightSpans(roomy, random, isFaulty)) : nullptr;
 
     std::printf("%s %s", kernel.name, verdict != nullptr ? verdict : "skipped");
-    for (const int line : verdict != nullptr ? reference::trace.faultyLines : std::set<int>()) {
-      std::printf(" %d", line);
-    }
+    if (verdict != nullptr) printFaultyLines();
     std::puts("");
     std::fflush(stdout);
   }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "scalars.h"
@@ -12,7 +14,8 @@
 namespace reference {
 
 struct Trace {
-  std::set<int> faultyLines;
+  // For each thread and faulty address, the lines that reach it.
+  std::map<std::tuple<unsigned, unsigned, unsigned, const void*, long>, std::set<int>> faults;
   long accesses = 0;
   // A vector lay partly inside its buffer. The compiler may split it, so results are open.
   bool straddled = false;
@@ -36,7 +39,7 @@ class Memory {
   char* touch(long offset, long size, int line) {
     ++trace.accesses;
     if (offset < begin_ || offset + size > end_) {
-      trace.faultyLines.insert(line);
+      trace.faults[{blockIdx.x, threadIdx.x, threadIdx.y, this, offset}].insert(line);
       trace.straddled |= offset < end_ && offset + size > begin_ && size > 4;
       return nullptr;
     }
