@@ -5,6 +5,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/ValueHandle.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
@@ -78,7 +79,8 @@ class Expander {
   void run(ArrayRef<CallInst*> placeholders) {
     const SmallVector<std::optional<unsigned>> numbers =
         to_vector(map_range(placeholders, [this](CallInst* call) { return numberOf(*call); }));
-    const SmallVector<BasicBlock*> headers = loopsThatFaultsMayKeepGoing(kernel_);
+    // A test that can never hold leaves code that threadEnds removes.
+    const auto headers = to_vector_of<WeakVH>(loopsThatFaultsMayKeepGoing(kernel_));
     makeVariables();
     for (auto [placeholder, number] : zip_equal(placeholders, numbers))
       expand(*placeholder, number);
@@ -86,7 +88,9 @@ class Expander {
     const SmallVector<Instruction*> ends = threadEnds();
     makeDrain();
     for (Instruction* end : ends) drainBefore(*end);
-    for (BasicBlock* header : headers) watch(*header);
+    for (Value* header : headers) {
+      if (header != nullptr) watch(*cast<BasicBlock>(header));
+    }
 
     DominatorTree tree(kernel_);
     PromoteMemToReg(variables_, tree);

@@ -135,12 +135,12 @@ Function* KernelVariants::copyAs(const char* infix, bool takesBounds) {
 CheckedSummary KernelVariants::checkLean(const SourceMarks& marks) {
   CheckedFunction lean{*lean_, Variant::Lean, &plan_.roots, info_.kernelId,
                        plan_.provesEveryAccess};
-  BasicBlock* restart = placeRestarts(lean, marks, *sites_);
+  const WeakVH restart = placeRestarts(lean, marks, *sites_);  // It may turn out to be dead.
   const CheckedSummary summary = checkFunction(lean, marks, *sites_, effort_);
   if (restart != nullptr) {
     Function* fallback = makeFallback(*plain_);
     checkFunction({*fallback, Variant::Callee}, marks, *sites_, effort_);
-    finishRestarts(lean, *restart, *fallback, *sites_);
+    finishRestarts(lean, *cast<BasicBlock>(restart), *fallback, *sites_);
   }
   return summary;
 }
