@@ -134,10 +134,15 @@ CallInst* quickLookupOf(Value* root) {
   return found != root->user_end() ? cast<CallInst>(*found) : nullptr;
 }
 
-BoundsValues BoundsBuilder::lookUpQuickly(Value* root, Instruction& point) {
+Align alignmentTestedBy(const CallInst& quickLookup) {
+  return Align(cast<ConstantInt>(quickLookup.getArgOperand(2))->getZExtValue());
+}
+
+Value* BoundsBuilder::lookUpQuickly(Value* root, Align alignment, Instruction& point) {
   builder_.SetInsertPoint(&point);
-  callLibrary(builder_, LibraryFunction::Find, {directory(), root});
-  return lookUp(root, abi::Space::Unknown);
+  Value* found = callLibrary(builder_, LibraryFunction::Find,
+                             {directory(), root, builder_.getInt32(alignment.value())});
+  return builder_.CreateIsNotNull(builder_.CreateExtractValue(found, 2));
 }
 
 BoundsValues BoundsBuilder::lookUp(Value* root, abi::Space space) {

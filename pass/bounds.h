@@ -37,9 +37,9 @@ class BoundsBuilder {
 
   BoundsValues boundsOf(llvm::Value* address, abi::Space space);
 
-  // Looks in the table's common cases only, and gives a size of zero for the rest. From then on
-  // these are the root's bounds, for a caller that sees to it that they are used only if found.
-  BoundsValues lookUpQuickly(llvm::Value* root, llvm::Instruction& point);
+  // Looks in the table's common cases only, and gives whether the root is there and so aligned.
+  // The caller must see to it that the root is followed only if it is.
+  llvm::Value* lookUpQuickly(llvm::Value* root, llvm::Align alignment, llvm::Instruction& point);
 
   // The generic address of a variable. Taking that of a kernel's by-value parameter would copy it
   // to local memory, so it has a stand-in.
@@ -74,6 +74,7 @@ class BoundsBuilder {
 
 // The call that lookUpQuickly made for this root, or null.
 llvm::CallInst* quickLookupOf(llvm::Value* root);
+llvm::Align alignmentTestedBy(const llvm::CallInst& quickLookup);
 
 // Moves each lookup down to where it is first needed, but not into a loop: a loaded pointer is
 // often null, or not followed at all.

@@ -137,6 +137,7 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
   if (origin.root != nullptr) {
     const Root root = origins_.rootOf(origin.root, access.space);
     check.rootAlignment = root.alignment;
+    if (isFound) check.rootAlignment = alignmentTestedBy(*quickLookupOf(origin.root));
     if (root.kind == kKernelParameter) check.rootIndex = root.parameterIndex;
     if ((root.kind & kOwnBounds) != 0) {
       check.variableAddress = bounds_.variableAddress(origin.root);

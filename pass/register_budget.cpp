@@ -73,10 +73,7 @@ bool makesCallsThatReturn(const Function& variant) {
 
 unsigned comfortable(const Function& variant, unsigned plain) {
   if (makesCallsThatReturn(variant)) return tierOf(plain + kSlackForCalls);
-  const bool takesNotes = any_of(instructions(variant), [](const Instruction& instruction) {
-    return isCallTo(instruction, LibraryFunction::Report);
-  });
-  return tierOf(takesNotes && plain < kRegistersWithRoomToSpare ? plain + kSlackForNotes : plain);
+  return tierOf(plain < kRegistersWithRoomToSpare ? plain + kSlackForNotes : plain);
 }
 
 }  // namespace

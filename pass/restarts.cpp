@@ -78,6 +78,9 @@ class Planner {
 
   [[nodiscard]] bool threadsMeet() const { return meeting_ != nullptr; }
 
+  // What every access through a planned root needs of it.
+  [[nodiscard]] Align alignmentOf(const Value* root) const { return alignments_.lookup(root); }
+
   // The roots to look up before each instruction. Empty if one of them has no such place.
   MapVector<Instruction*, SmallVector<Value*>> plan(PointerOrigins& origins,
                                                     const SourceMarks& marks) {
@@ -92,6 +95,10 @@ class Planner {
           return {};
         }
         needs[root] = earlier(needs[root], &instruction);
+        const Align needed =
+            origin.offsetAlignment >= access.alignment ? access.alignment : Align(1);
+        Align& least = alignments_.try_emplace(root, needed).first->second;
+        least = std::min(least, needed);
       }
     }
     MapVector<Instruction*, SmallVector<Value*>> points;
@@ -137,6 +144,7 @@ class Planner {
   DominatorTree tree_;
   LoopInfo loops_;
   FirstChanges changes_;
+  DenseMap<const Value*, Align> alignments_;
   Instruction* meeting_ = nullptr;  // Comes before every barrier and warp operation.
 };
 
@@ -164,7 +172,7 @@ BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteT
     IRBuilder<> builder(point);
     Value* areFound = nullptr;
     for (Value* root : roots) {
-      Value* isFound = builder.CreateIsNotNull(bounds.lookUpQuickly(root, *point).size);
+      Value* isFound = bounds.lookUpQuickly(root, planner.alignmentOf(root), *point);
       areFound = areFound == nullptr ? isFound : builder.CreateAnd(areFound, isFound);
     }
     BasicBlock* head = point->getParent();

@@ -362,13 +362,17 @@ uint64_t Allocator::overheadInPool(const void* pool) {
   return totalBytes;
 }
 
+bool Allocator::makeRoomAfter(Status status) {
+  if (status != kOutOfMemory || process_.openCaptures != 0) return false;
+  Context* context = contexts_.current();
+  const bool hasMadeRoom = context != nullptr && context->device().giveUpRoomForCode();
+  return emptyQuarantines() || hasMadeRoom;
+}
+
 Status Allocator::retryIfOutOfMemory(const HostCall& call, FunctionRef<Status()> attempt) {
   const LastErrorGuard lastError(process_.backend, call);
   const Status status = attempt();
-  if (status != kOutOfMemory || process_.openCaptures != 0) return status;
-  Context* context = contexts_.current();
-  const bool hasMadeRoom = context != nullptr && context->device().giveUpRoomForCode();
-  if (!emptyQuarantines() && !hasMadeRoom) return status;
+  if (!makeRoomAfter(status)) return status;
   lastError.undoFailure();
   return attempt();
 }

@@ -49,6 +49,8 @@ class Allocator {
 
   // For any other call that needs device memory: tries again after emptying the quarantine.
   Status retryIfOutOfMemory(const HostCall& call, FunctionRef<Status()> attempt);
+  // Whether a call that gave this status is worth trying again, with what this has freed.
+  bool makeRoomAfter(Status status);
   // Frees all that is held, waiting if need be. Returns whether there was any.
   bool emptyQuarantines();
   // Frees what can be without waiting. Returns how many bytes are still held.

@@ -174,10 +174,17 @@ class Launcher::Attempt {
 
   // A launch that works without checks must work with them, if need be by going without.
   Status issueWithFallback(LaunchPlan& plan, Issue issue) {
-    const LastErrorGuard lastError(process_.backend, call_);
+    // Asking for the last error would slow the commonest launch. A failure replaces it anyway.
+    const bool isUntouched = plan.variant == kernel_.untouched();
+    const LastErrorGuard lastError = isUntouched
+                                         ? LastErrorGuard::assumeClear(process_.backend, call_)
+                                         : LastErrorGuard(process_.backend, call_);
+    Status status = issueVariant(plan.variant, issue);
     // A launch allocates the kernel's stacks and heap.
-    Status status =
-        allocator_.retryIfOutOfMemory(call_, [&] { return issueVariant(plan.variant, issue); });
+    if (allocator_.makeRoomAfter(status)) {
+      lastError.undoFailure();
+      status = issueVariant(plan.variant, issue);
+    }
     const auto fallBackOn = [&](Variant variant) {
       if (status == kSuccess || isSticky(status) || launch_.stream.captureId != 0 ||
           plan.variant == variant) {

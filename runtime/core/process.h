@@ -77,11 +77,18 @@ class LastErrorGuard {
         module_(call.module()),
         wasClear_(call.api == Api::Runtime && backend.peekLastError(module_) == kSuccess) {}
 
+  static LastErrorGuard assumeClear(Backend& backend, const HostCall& call) {
+    return {backend, call.module(), call.api == Api::Runtime};
+  }
+
   void undoFailure() const {
     if (wasClear_) backend_.clearLastError(module_);
   }
 
  private:
+  LastErrorGuard(Backend& backend, const abi::HostModule* module, bool wasClear)
+      : backend_(backend), module_(module), wasClear_(wasClear) {}
+
   Backend& backend_;
   const abi::HostModule* module_;
   bool wasClear_;

@@ -81,11 +81,13 @@ class GpuBackend final : public core::Backend {
     constinit static thread_local core::ContextId lastId = 0;
     // A call that fails would show in a debugger as the program's.
     CUcontext context = nullptr;
-    if (driver_.cuCtxGetCurrent(&context) == CUDA_SUCCESS && context == nullptr) return 0;
+    if (lastId == 0 && driver_.cuCtxGetCurrent(&context) == CUDA_SUCCESS && context == nullptr)
+      return 0;
     unsigned long long id = 0;
     const CUresult result = driver_.cuCtxGetId(nullptr, &id);
     if (result == CUDA_SUCCESS) return lastId = id + 1;
-    return core::isSticky(result) ? lastId : 0;
+    if (!core::isSticky(result)) lastId = 0;
+    return lastId;
   }
 
   std::unique_ptr<core::Device> openDevice() override { return openGpuDevice(driver_); }

@@ -79,10 +79,18 @@ CUDAMEM_HOT uint64_t __cudamem_directory() {
   return state() == nullptr ? 0 : state()->fastDirectory;
 }
 
-// The bounds of a root that is well inside an ordinary live allocation. Otherwise the size is zero.
-CUDAMEM_HOT abi::Bounds __cudamem_find(uint64_t directory, const void* root) {
-  return findFast(directory, reinterpret_cast<uint64_t>(root),
-                  []<class T>(uint64_t address, T) { return global<const T>(address); });
+struct FoundBounds {
+  uint64_t base;
+  uint64_t size;
+  uint32_t isFound;
+};
+
+// The bounds of an aligned root that is well inside an ordinary live allocation.
+CUDAMEM_HOT FoundBounds __cudamem_find(uint64_t directory, const void* root, uint32_t alignment) {
+  const auto address = reinterpret_cast<uint64_t>(root);
+  const auto [bounds, isFound] =
+      findQuickly(directory, address, []<class T>(uint64_t at, T) { return global<const T>(at); });
+  return {bounds.base, bounds.size, isFound && (address & (alignment - 1)) == 0 ? 1U : 0U};
 }
 
 CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scope,
@@ -103,9 +111,8 @@ CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scop
 CUDAMEM_HOT abi::NamedBounds __cudamem_lookup(uint64_t directory, uint64_t root, uint64_t scope,
                                               bool mayBeFreed) {
   if (directory != 0) {
-    const abi::Bounds found = __cudamem_find(directory, at<const void>(root));
-    if (__builtin_expect(static_cast<long>(found.size != 0), 1) != 0)
-      return {found.base, found.size, 0};
+    const FoundBounds found = __cudamem_find(directory, at<const void>(root), 1);
+    if (__builtin_expect(found.isFound, 1) != 0) return {found.base, found.size, 0};
   }
   if (root == 0) return {abi::rootBounds(0, abi::RootState::Unresolved).base, 0, 0};
   return __cudamem_lookup_slow(root, scope, mayBeFreed);

@@ -31,10 +31,15 @@ inline uint64_t indexSlot(uint64_t link, uint64_t address) {
   return (link & ~abi::kLinkShiftMask) + sizeof(abi::LeafHeader) + granule * sizeof(uint16_t);
 }
 
-// The common case in three cached loads: a root strictly inside an ordinary live allocation. A size
-// of zero means only that the slow lookup must decide. `load(address, T{})` reads the table.
+struct QuickFind {
+  abi::Bounds bounds;  // Meaningless unless found.
+  bool isFound;
+};
+
+// The common case in three cached loads: a root strictly inside an ordinary live allocation. For
+// any other, the slow lookup must decide. `load(address, T{})` reads the table.
 template <class Load>
-inline abi::Bounds findFast(uint64_t directory, uint64_t root, Load load) {
+inline QuickFind findQuickly(uint64_t directory, uint64_t root, Load load) {
   const uint64_t slot = load(directorySlot(directory, root), uint64_t{});
   // Without a branch, several lookups overlap. The directory is large enough to be read as a leaf.
   const uint64_t link = slot != 0 ? slot : directory | abi::kChunkShift;
@@ -43,7 +48,7 @@ inline abi::Bounds findFast(uint64_t directory, uint64_t root, Load load) {
       load((link & ~abi::kLinkShiftMask) + units * sizeof(abi::Entry), abi::Entry{});
   const bool hit =
       slot != 0 && root - entry.base < entry.size() && (entry.flags() & abi::kSlowFlags) == 0;
-  return {entry.base, hit ? entry.size() : 0};
+  return {{entry.base, entry.size()}, hit};
 }
 
 // The entries on both sides of an address. One that is not there has a size and a base of zero.

@@ -61,6 +61,17 @@ __global__ void readFreed(const int* const* table, int* out) {
   *out += table[0][0];  // EXPECT kind=use-after-free
 }
 
+__global__ void readWord(const char* const* table, int* out) {
+  *out += *reinterpret_cast<const int*>(table[0]);  // EXPECT kind=misaligned count=1
+}
+
+// The byte asks for no alignment, so the lookup's test cannot stand for the word's.
+__global__ void readByteAndWord(const char* const* table, int* out) {
+  const char* bytes = table[0];
+  const int byte = bytes[8];
+  *out += byte + *reinterpret_cast<const int*>(bytes);  // EXPECT kind=misaligned count=1
+}
+
 template <class T>
 T* const* tableOf(T* first, T* second) {
   T* const pointers[] = {first, second};
@@ -111,6 +122,13 @@ int main(int argc, char** argv) {
   readThrough<<<1, 1>>>(tableOf(whole + kSide * kSide, whole), -1, total);
   readThrough<<<1, 1>>>(tableOf(bug != 0 ? nullptr : whole, whole), 0, total);
   expect(total, 6 - bug);
+
+  const auto* bytes = reinterpret_cast<const char*>(whole);
+  const char* const* shifted = tableOf(bytes + 2 * bug, bytes);
+  int* words = deviceZeros<int>(1);
+  readWord<<<1, 1>>>(shifted, words);
+  readByteAndWord<<<1, 1>>>(shifted, words);
+  expect(words, bug != 0 ? 0 : 3);
 
   int* gone = ones(1);
   const int* const* stale = tableOf<const int>(gone, gone);

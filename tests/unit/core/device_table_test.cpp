@@ -26,8 +26,10 @@ class DeviceTableTest : public testing::Test {
  protected:
   abi::Entry owner(uint64_t root) { return device::findOwner(addressOf(directory.data()), root); }
   abi::Bounds fast(uint64_t root) {
-    return device::findFast(addressOf(directory.data()), root,
+    const auto [bounds, isFound] =
+        device::findQuickly(addressOf(directory.data()), root,
                             []<class T>(uint64_t address, T) { return *device::at<T>(address); });
+    return isFound ? bounds : abi::Bounds{};
   }
 
   FakeBackend backend;
