@@ -16,6 +16,7 @@
 #include "abi/records.h"
 #include "core/finding.h"
 #include "core/options.h"
+#include "proof/proof.h"
 
 namespace cudamem::core {
 
@@ -203,6 +204,12 @@ class Device {
   // How many such blocks fit on one multiprocessor.
   virtual uint32_t occupancy(const Function& function, uint32_t threads,
                              uint32_t dynamicSharedBytes) = 0;
+  // A quicker way than cudaLaunchKernel, for a thread on which this context is current. If it gives
+  // false, nothing ran and cudart's last error is as it was.
+  virtual bool launchDirectly(const Function& /*function*/, const proof::LaunchShape& /*shape*/,
+                              StreamHandle /*stream*/, void** /*params*/) {
+    return false;
+  }
 
   virtual uint64_t limit(Limit which) = 0;
   virtual Status setLimit(Limit which, uint64_t value) = 0;

@@ -150,8 +150,8 @@ class Launcher::Attempt {
 
   Status issueVariant(Variant variant, Issue issue) {
     if (variant == Variant::Own) return issue(request_.kernel, nullptr);
-    const void* handle = kernel_.code(variant).function.handle(call_.api);
-    if (variant == Variant::Plain) return issue(handle, nullptr);
+    const Function& function = kernel_.code(variant).function;
+    if (variant == Variant::Plain) return issueFunction(function, nullptr, issue);
 
     static_assert(sizeof(abi::LaunchHeader) == sizeof(abi::Bounds));
     std::pmr::vector<abi::Bounds> extra(&arena_);
@@ -169,7 +169,18 @@ class Launcher::Attempt {
     }
     params_.resize(kernel_.params.size());
     params_.push_back(extra.data());
-    return issue(handle, params_.data());
+    return issueFunction(function, params_.data(), issue);
+  }
+
+  // Going round cudart wins back time that the checks took. Failures must still be cudart's, so
+  // it is not done where a first try could spoil a capture, or where cudart may have shut down.
+  Status issueFunction(const Function& function, void** params, Issue issue) {
+    if (request_.isOrdinary && process_.openCaptures == 0 && !process_.isExiting &&
+        context_.device().launchDirectly(function, request_.shape, request_.stream,
+                                         params != nullptr ? params : request_.params)) {
+      return kSuccess;
+    }
+    return issue(function.handle(call_.api), params);
   }
 
   // A launch that works without checks must work with them, if need be by going without.

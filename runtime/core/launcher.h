@@ -20,6 +20,7 @@ struct LaunchRequest {
   void** params = nullptr;
   std::span<std::byte> packedParams;  // cuLaunchKernel's other way of passing them.
   bool isCooperative = false;
+  bool isOrdinary = false;  // A cudaLaunchKernel, which asks for nothing but the above.
 };
 
 // Makes the real call with another kernel and, unless they are null, other parameters.

@@ -34,6 +34,7 @@ namespace cudamem::cuda {
   X(cuInit)                                      \
   X(cuKernelGetFunction)                         \
   X(cuKernelGetLibrary)                          \
+  X(cuLaunchKernel)                              \
   X(cuLibraryGetKernel)                          \
   X(cuMemAlloc)                                  \
   X(cuMemFree)                                   \

@@ -255,6 +255,14 @@ class GpuDevice final : public core::Device {
     return {kernel != nullptr ? static_cast<void*>(kernel) : function, function};
   }
 
+  bool launchDirectly(const core::Function& function, const proof::LaunchShape& shape,
+                      core::StreamHandle stream, void** params) override {
+    const auto& [grid, block, sharedBytes] = shape;
+    return driver_.cuLaunchKernel(handleAs<CUfunction>(function.driver), grid[0], grid[1], grid[2],
+                                  block[0], block[1], block[2], sharedBytes, streamOf(stream),
+                                  params, nullptr) == CUDA_SUCCESS;
+  }
+
   std::optional<abi::AddressRange> findGlobal(const core::Image& image,
                                               const std::string& name) override {
     CUdeviceptr address = 0;

@@ -13,7 +13,8 @@ constexpr auto kLaunch = [](auto call, const void* function, dim3 grid, dim3 blo
                                     .shape = shapeOf(grid, block, sharedBytes),
                                     .stream = call.stream(stream),
                                     .params = args,
-                                    .isCooperative = IsCooperative};
+                                    .isCooperative = IsCooperative,
+                                    .isOrdinary = !IsCooperative};
   return call->launcher.launch(call.host(), request, [&](const void* kernel, void** params) {
     return call(kernel, grid, block, params != nullptr ? params : args, sharedBytes, stream);
   });

@@ -102,6 +102,7 @@ class FakeBackend : public Backend {
   std::atomic<Status> eventStatus = kSuccess;
   std::set<StreamHandle> busyStreams;
   StreamHandle capturedStream = 0;
+  bool acceptsDirectLaunches = true;
   std::map<std::string, FunctionAttributes> functions;  // A handle points to one of these.
   std::map<std::string, std::vector<std::byte>> globals;
   std::map<Limit, uint64_t> limits{{Limit::StackBytes, 1024}, {Limit::HeapBytes, 8 * kMiB}};
@@ -111,7 +112,8 @@ class FakeBackend : public Backend {
   std::atomic<Status> lastError = kSuccess;
   std::atomic<int> uploads = 0;
   std::atomic<int> synchronizations = 0;
-  std::vector<Fill> fills;  // Of the program's memory.
+  std::atomic<int> directLaunches = 0;  // Tried, whether or not they ran.
+  std::vector<Fill> fills;              // Of the program's memory.
 
   [[nodiscard]] bool isProgramMemory(uint64_t address) const {
     return address - addressOf(reserved_) < kReservedBytes;
@@ -204,6 +206,10 @@ class FakeDevice : public Device {
   }
   uint32_t occupancy(const Function& function, uint32_t threads, uint32_t) override {
     return backend_.properties.registersPerBlock / (edit(function).registers * threads);
+  }
+  bool launchDirectly(const Function&, const proof::LaunchShape&, StreamHandle, void**) override {
+    ++backend_.directLaunches;
+    return backend_.acceptsDirectLaunches;
   }
   uint64_t limit(Limit which) override { return backend_.limits[which]; }
   Status setLimit(Limit which, uint64_t value) override {

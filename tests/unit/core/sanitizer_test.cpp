@@ -244,6 +244,27 @@ TEST_F(LaunchTest, ARefusedVariantLeavesNoErrorBehind) {
   EXPECT_EQ(backend.lastError, kSuccess);
 }
 
+TEST_F(LaunchTest, OnlyAnOrdinaryLaunchOutsideCapturesGoesRoundCudart) {
+  const uint64_t block = allocate(4);
+  const LaunchRequest ordinary{.shape = {{1, 1, 1}, {32, 1, 1}, 0}, .isOrdinary = true};
+  EXPECT_EQ(launch(block, 32).variant, "full");
+  EXPECT_EQ(backend.directLaunches, 0);
+  EXPECT_EQ(launch(block, ordinary).variant, "");
+  EXPECT_EQ(backend.directLaunches, 1);
+  ++sanitizer().process.openCaptures;
+  EXPECT_EQ(launch(block, ordinary).variant, "full");
+  EXPECT_EQ(backend.directLaunches, 1);
+}
+
+TEST_F(LaunchTest, CudartGetsALaunchThatTheDriverRefused) {
+  backend.acceptsDirectLaunches = false;
+  const Launched launched =
+      launch(allocate(4), {.shape = {{1, 1, 1}, {32, 1, 1}, 0}, .isOrdinary = true});
+  EXPECT_EQ(backend.directLaunches, 1);
+  EXPECT_EQ(launched.variant, "full");
+  EXPECT_EQ(launched.status, kSuccess);
+}
+
 TEST_F(LaunchTest, ALaunchThatNeedsMemoryGetsTheQuarantines) {
   const uint64_t block = allocate(4);
   launchNeedsBytes = backend.freeBytes;
