@@ -19,6 +19,7 @@ set_source_files_properties(device_library.cpp PROPERTIES
 
 add_library(cudamem_pass MODULE
   accesses.cpp
+  arm_lines.cpp
   bounds.cpp
   check.cpp
   checked_calls.cpp

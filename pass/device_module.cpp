@@ -89,6 +89,8 @@ void DeviceModule::begin(Module& module) {
 
 void DeviceModule::follow(Function& function) { marks_.refresh(function); }
 
+void DeviceModule::beforeMerging(Function& function) { marks_.markNew(function); }
+
 void DeviceModule::prove(Module& module) {
   for (Function* function : definitions(module)) {
     marks_.refresh(*function);

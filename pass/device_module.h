@@ -19,6 +19,7 @@ class DeviceModule {
  public:
   void begin(llvm::Module& module);
   void follow(llvm::Function& function);
+  void beforeMerging(llvm::Function& function);
   void prove(llvm::Module& module);
   void check(llvm::Module& module, Effort effort);
 

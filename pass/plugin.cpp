@@ -65,21 +65,27 @@ Step<Function> followStep(const SharedState& state) {
   });
 }
 
-// No extension point comes between a loop's unrolling and the passes that delete what it exposed.
-void watchForConstantFaults(PassBuilder& builder) {
+// No extension point comes between a loop's unrolling and the passes that delete what it exposed,
+// nor between the passes that make new accesses and those that merge them.
+void watchPasses(PassBuilder& builder, const SharedState& state) {
   PassInstrumentationCallbacks* callbacks = builder.getPassInstrumentationCallbacks();
   if (callbacks == nullptr) return;
-  callbacks->registerBeforeNonSkippedPassCallback([](StringRef pass, const Any& unit) {
-    const auto* const* function = any_cast<const Function*>(&unit);
-    if (function != nullptr && (pass == "SROAPass" || pass == "InstCombinePass") &&
-        isUncheckedDeviceModule(*(*function)->getParent())) {
-      hideConstantFaults(const_cast<Function&>(**function));
+  callbacks->registerBeforeNonSkippedPassCallback([state](StringRef pass, const Any& unit) {
+    const auto* const* found = any_cast<const Function*>(&unit);
+    const bool deletes = pass == "SROAPass" || pass == "InstCombinePass";
+    const bool merges = pass == "SimplifyCFGPass" || pass == "InstCombinePass";
+    if (found == nullptr || !(deletes || merges) ||
+        !isUncheckedDeviceModule(*(*found)->getParent())) {
+      return;
     }
+    auto& function = const_cast<Function&>(**found);
+    if (deletes) hideConstantFaults(function);
+    if (merges) state->beforeMerging(function);
   });
 }
 
 void joinPipeline(PassBuilder& builder, const SharedState& state) {
-  watchForConstantFaults(builder);
+  watchPasses(builder, state);
   builder.registerPipelineStartEPCallback([state](ModulePassManager& passes, OptimizationLevel) {
     passes.addPass(hostStep());
     passes.addPass(beginStep(state));

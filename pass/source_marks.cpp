@@ -17,7 +17,6 @@ using Mark = SourceMarks::Mark;
 
 constexpr char kScopePrefix[] = "cudamem.mark.";
 constexpr char kFactsMetadata[] = "cudamem.facts";
-constexpr char kArmsMetadata[] = "cudamem.arms";
 constexpr unsigned kDeciderDepth = 5;
 
 std::optional<size_t> markNumber(const Metadata* scope) {
@@ -45,6 +44,13 @@ void setScopes(Instruction& access, ArrayRef<Metadata*> scopes) {
 
 bool hasLine(const DILocation* location) { return location != nullptr && location->getLine() != 0; }
 
+// The inliner would give a call's marks to every access in the callee.
+bool takesMarks(Instruction& instruction) {
+  const auto* call = dyn_cast<CallBase>(&instruction);
+  const bool mayBeInlined = call != nullptr && !call->isInlineAsm() && !isa<IntrinsicInst>(call);
+  return mayAccessMemory(instruction) && !mayBeInlined;
+}
+
 Mark describe(Instruction& instruction, const Accesses& accesses) {
   Mark mark{.location = instruction.getDebugLoc().get(),
             .wasAggregate = isa<MemTransferInst>(instruction)};
@@ -55,7 +61,10 @@ Mark describe(Instruction& instruction, const Accesses& accesses) {
       mark.hints.emplace_back(address);
       auto* element = dyn_cast<GetElementPtrInst>(address);
       if (element == nullptr) break;
-      mark.hints.emplace_back(element->getOperand(element->getNumOperands() - 1));
+      Value* index = element->getOperand(element->getNumOperands() - 1);
+      mark.hints.emplace_back(index);
+      if (auto* widened = dyn_cast<CastInst>(index))
+        mark.hints.emplace_back(widened->getOperand(0));
       address = element->getPointerOperand();
     }
   }
@@ -85,10 +94,6 @@ SmallVector<Instruction*> deciders(Instruction& access) {
   return found;
 }
 
-iterator_range<Use*> armsOf(Instruction& decider) {
-  return make_range(decider.op_begin() + (isa<SelectInst>(decider) ? 1 : 0), decider.op_end());
-}
-
 template <class Predicate>
 const Mark* onlyMark(ArrayRef<const Mark*> marks, Predicate matches) {
   return count_if(marks, matches) == 1 ? *find_if(marks, matches) : nullptr;
@@ -115,9 +120,9 @@ uint64_t lineAndColumn(unsigned line, unsigned column) { return uint64_t{line} <
 
 // Notes on the decider which line each of its arms came from, while the hints still hold: inlining
 // copies the instructions and leaves the hints behind.
-void noteArms(Instruction& access, ArrayRef<const Mark*> marks) {
+void noteArms(Instruction& access, ArrayRef<const Mark*> marks, ArmLines& arms) {
   for (Instruction* decider : deciders(access)) {
-    if (decider->hasMetadata(kArmsMetadata)) continue;
+    if (!ArmLines::of(*decider).empty()) continue;
     SmallVector<const Mark*> chosen;
     for (const Use& arm : armsOf(*decider)) chosen.push_back(markOfArm(arm, marks));
     if (marks.size() == 2 && chosen.size() == 2 && count(chosen, nullptr) == 1) {
@@ -128,13 +133,11 @@ void noteArms(Instruction& access, ArrayRef<const Mark*> marks) {
         any_of(chosen, [](const Mark* m) { return m == nullptr || m->location == nullptr; })) {
       continue;
     }
-    SmallVector<Metadata*> lines;
+    ArmLines::Lines lines;
     for (const Mark* mark : chosen) {
-      lines.push_back(ConstantAsMetadata::get(
-          ConstantInt::get(Type::getInt64Ty(access.getContext()),
-                           lineAndColumn(mark->location->getLine(), mark->location->getColumn()))));
+      lines.push_back(lineAndColumn(mark->location->getLine(), mark->location->getColumn()));
     }
-    decider->setMetadata(kArmsMetadata, MDNode::get(access.getContext(), lines));
+    arms.note(*decider, lines);
     return;
   }
 }
@@ -205,14 +208,12 @@ void SourceMarks::replaceMarks(Instruction& access, SmallVector<Mark, 1> marks) 
 }
 
 void SourceMarks::refresh(Function& function) {
+  arms_.follow(function);
   for (Instruction& instruction : instructions(function)) {
-    // The inliner would give a call's marks to every access in the callee.
-    const auto* call = dyn_cast<CallBase>(&instruction);
-    const bool mayBeInlined = call != nullptr && !call->isInlineAsm() && !isa<IntrinsicInst>(call);
-    if (!mayAccessMemory(instruction) || mayBeInlined) continue;
+    if (!takesMarks(instruction)) continue;
     const DILocation* location = instruction.getDebugLoc();
     const SmallVector<const Mark*, 2> marks = marksOf(instruction);
-    if (marks.size() > 1) noteArms(instruction, marks);
+    if (marks.size() > 1) noteArms(instruction, marks, arms_);
 
     if (!hasLine(location)) {
       const DILocation* marked = marks.empty() ? nullptr : marks.front()->location;
@@ -228,6 +229,18 @@ void SourceMarks::refresh(Function& function) {
       mark.wasAggregate |= !marks.empty() && marks[0]->wasAggregate;
       replaceMarks(instruction, {std::move(mark)});
     }
+  }
+}
+
+void SourceMarks::markNew(Function& function) {
+  arms_.follow(function);
+  for (Instruction& instruction : instructions(function)) {
+    if (!takesMarks(instruction) || !hasLine(instruction.getDebugLoc()) ||
+        !marksOf(instruction).empty()) {
+      continue;
+    }
+    const Accesses accesses = accessesOf(instruction);
+    if (!accesses.list.empty()) replaceMarks(instruction, {describe(instruction, accesses)});
   }
 }
 
@@ -259,6 +272,7 @@ bool SourceMarks::isExempt(const Instruction& instruction) const {
 }
 
 void SourceMarks::settle(Function& function) {
+  arms_.follow(function);
   for (Instruction& instruction : instructions(function)) {
     if (!mayAccessMemory(instruction)) continue;
     SmallVector<const Mark*, 2> marks = marksOf(instruction);
@@ -272,7 +286,7 @@ void SourceMarks::settle(Function& function) {
       };
       if (!all_of(marks, goesOtherWay)) erase_if(marks, goesOtherWay);
     }
-    if (marks.size() > 1) noteArms(instruction, marks);
+    if (marks.size() > 1) noteArms(instruction, marks, arms_);
 
     std::optional<Proved> read;
     std::optional<Proved> write;
@@ -313,12 +327,11 @@ std::optional<PlaceChoice> SourceMarks::choiceOf(Instruction& instruction,
                                                  const AccessFacts& facts) {
   if (facts.places.size() < 2) return std::nullopt;
   for (Instruction* decider : deciders(instruction)) {
-    const MDNode* lines = decider->getMetadata(kArmsMetadata);
-    if (lines == nullptr || lines->getNumOperands() != size(armsOf(*decider))) continue;
+    const ArmLines::Lines lines = ArmLines::of(*decider);
+    if (lines.empty()) continue;
     PlaceChoice choice{decider, {}};
-    for (const MDOperand& line : lines->operands()) {
+    for (const uint64_t wanted : lines) {
       // The load and the store of `a[i] += 1` share a decider and a line, but not a column.
-      const uint64_t wanted = mdconst::extract<ConstantInt>(line)->getZExtValue();
       const auto distance = [wanted](const Place& place) {
         if (place.empty() || place[0].line != wanted >> 32) return ~uint64_t{0};
         return AbsoluteDifference(lineAndColumn(place[0].line, place[0].column), wanted);
@@ -327,7 +340,7 @@ std::optional<PlaceChoice> SourceMarks::choiceOf(Instruction& instruction,
       if (distance(*best) == ~uint64_t{0}) break;
       choice.placeOfArm.push_back(best - facts.places.begin());
     }
-    if (choice.placeOfArm.size() == lines->getNumOperands()) return choice;
+    if (choice.placeOfArm.size() == lines.size()) return choice;
   }
   return std::nullopt;
 }
@@ -338,10 +351,9 @@ void SourceMarks::copyFacts(const Instruction& from, Instruction& to) {
 
 void SourceMarks::strip(Function& function) {
   const unsigned facts = function.getContext().getMDKindID(kFactsMetadata);
-  const unsigned arms = function.getContext().getMDKindID(kArmsMetadata);
   for (Instruction& instruction : instructions(function)) {
     instruction.setMetadata(facts, nullptr);
-    instruction.setMetadata(arms, nullptr);
+    if (isa<SelectInst, PHINode>(instruction)) ArmLines::strip(instruction);
   }
 }
 

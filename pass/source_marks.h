@@ -15,6 +15,7 @@
 #include <optional>
 
 #include "accesses.h"
+#include "arm_lines.h"
 #include "launch_proof.h"
 #include "source_frames.h"
 
@@ -47,6 +48,9 @@ class SourceMarks {
 
   // Marks accesses that have a location, and gives a location back to those that lost theirs.
   void refresh(llvm::Function& function);
+  // The part of that which cannot wait: marks the accesses that have no mark, such as a memset just
+  // made of stores, and takes note of copied selects and phis before their arms are reordered.
+  void markNew(llvm::Function& function);
 
   // Records what is proved of this instruction, and of whatever the optimiser makes of it.
   void setProved(llvm::Instruction& instruction, Proved read, Proved write);
@@ -79,6 +83,7 @@ class SourceMarks {
 
   std::deque<Mark> marks_;
   std::deque<AccessFacts> facts_;
+  ArmLines arms_;
   llvm::DenseSet<const llvm::DISubprogram*> exempt_;
 };
 

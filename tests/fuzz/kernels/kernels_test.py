@@ -20,3 +20,13 @@ class GeneratedKernels(Workspace):
 
     def test_agree_with_the_reference_when_not_optimised(self):
         self.check(range(15, 20), "O0")
+
+    def test_merged_accesses_keep_their_own_lines(self):
+        # The optimiser reorders the first one's phi, and merges the second one's widened indices.
+        batches = [
+            build(self.folder, PREFIX, range(seed, seed + 1), "O2", ARCHITECTURE)
+            for seed in (6336, 7240)
+        ]
+        tally, problems = judge_all(batches, range(1, 2), "auto", jobs=1)
+        self.assertEqual(problems, [])
+        self.assertEqual(tally["faulty"], 2)

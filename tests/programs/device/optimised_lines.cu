@@ -9,6 +9,17 @@ __global__ void mergedStores(int* evens, int* odds, int index) {
   }
 }
 
+__device__ int4 filled(int value) { return {value, value, value, value}; }
+
+// The stores of each branch become a new memset, and those two are then merged.
+__global__ void mergedFills(int4* evens, int4* odds, int index) {
+  if (threadIdx.x % 2 == 0) {
+    evens[index] = filled(0);
+  } else {
+    odds[index] = filled(0);  // EXPECT kind=out-of-bounds access=write thread=1,0,0
+  }
+}
+
 __device__ int either(bool takesLeft, const int* left, const int* right, int index) {
   if (takesLeft) {
     return left[index];  // EXPECT kind=out-of-bounds access=read thread=0,0,0
@@ -41,6 +52,7 @@ int main(int argc, char** argv) {
   int* large = deviceZeros<int>(8);
   int* out = deviceZeros<int>(2);
   mergedStores<<<1, 2>>>(large, small, index);
+  mergedFills<<<1, 2>>>(deviceZeros<int4>(8), deviceZeros<int4>(4), index);
   mergedLoadsInCallee<<<1, 2>>>(small, large, out, index);
   hoistedLoad<<<1, 1>>>(small, out, index, 2);
   sunkStore<<<1, 1>>>(small, out, index, 2);
