@@ -12,4 +12,7 @@ add_library(cudamem_reports STATIC
   suppressions.cpp
   text.cpp
   text_file.cpp)
-target_link_libraries(cudamem_reports PUBLIC cudamem_spdlog PRIVATE nlohmann_json::nlohmann_json)
+# LLVMDemangle is a small static library, so a checked program still runs without LLVM.
+target_include_directories(cudamem_reports SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(cudamem_reports
+  PUBLIC cudamem_spdlog PRIVATE nlohmann_json::nlohmann_json LLVMDemangle)

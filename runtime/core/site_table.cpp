@@ -1,6 +1,7 @@
 #include "core/site_table.h"
 
 #include <cxxabi.h>
+#include <llvm/Demangle/Demangle.h>
 
 #include <cstdlib>
 #include <map>
@@ -175,12 +176,11 @@ std::string demangle(std::string_view symbol) {
   }
   std::string name(symbol);
   if (!name.starts_with("_Z")) return name;  // "f" would be read as the type float.
-  // Clang marks the argument of a `template <auto>` in a way that libstdc++ before 14 cannot read.
-  for (size_t mark = 0; (mark = name.find("TnDaL", mark)) != std::string::npos;)
-    name.erase(mark, 4);
-  const std::unique_ptr<char, decltype(&std::free)> text(
+  std::unique_ptr<char, decltype(&std::free)> text(
       ::abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
-  return text != nullptr ? text.get() : std::string(symbol);
+  // libstdc++ before 14 cannot read how clang spells `auto`, dependent and constrained parameters.
+  if (text == nullptr) text.reset(llvm::itaniumDemangle(name));
+  return text != nullptr ? text.get() : name;
 }
 
 }  // namespace cudamem::core

@@ -156,6 +156,10 @@ TEST(SiteTable, ResolvesHandles) {
   EXPECT_EQ(table.siteCount(3), 2U);
   EXPECT_EQ(demangle("f"), "f");
   EXPECT_EQ(demangle("_Z3runITnDaLi1EEvv"), "void run<1>()");
+  EXPECT_EQ(demangle("_Z3runITnDaXadL_Z1fvEEEvv"), "void run<&f()>()");
+  EXPECT_EQ(demangle("_Z4fillIiTnNSt9enable_ifIXstT_EiE4typeELi0EEvPS1_"),
+            "void fill<int, 0>(int*)");
+  EXPECT_EQ(demangle("_Z4fillITk6NumberiEvPT_"), "void fill<int>(int*)");
   EXPECT_EQ(demangle("_ZL1sv__intern__6b4e"), "s()");
 }
 
