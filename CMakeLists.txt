@@ -14,14 +14,14 @@ project(cudamem VERSION 0.1.0 DESCRIPTION "A memory sanitizer for CUDA" LANGUAGE
 option(CUDAMEM_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CUDAMEM_WERROR "Treat warnings as errors" OFF)
 
-include(cmake/build_settings.cmake)
-include(cmake/dependencies.cmake)
+include(tools/cmake/build_settings.cmake)
+include(tools/cmake/dependencies.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(pass)
 add_subdirectory(tools)
 
-include(cmake/install.cmake)
+include(tools/cmake/install.cmake)
 
 if(CUDAMEM_BUILD_TESTS)
   enable_testing()

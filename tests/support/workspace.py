@@ -17,7 +17,7 @@ CLANG = PREFIX / "bin/clang++"
 NVCC = PREFIX / "bin/cudamem-nvcc"
 CUDAMEM = PREFIX / "bin/cudamem"
 INPUTS = SOURCE_ROOT / "tests/driver/inputs"
-DEMO = SOURCE_ROOT / "examples/demo.cu"
+DEMO = SOURCE_ROOT / "docs/examples/demo.cu"
 DEMO_FAULT = "demo.cu:7"
 ARCHITECTURE = f"sm_{gpu_architecture() or 90}"
 

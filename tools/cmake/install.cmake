@@ -7,7 +7,7 @@ set(package_dir ${PROJECT_BINARY_DIR}/lib/cmake/cudamem)
 write_basic_package_version_file(${package_dir}/cudamem-config-version.cmake
   COMPATIBILITY SameMinorVersion)
 foreach(file cudamem-config.cmake cudamem-instrument.cmake)
-  configure_file(cmake/${file} ${package_dir}/${file} COPYONLY)
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/${file} ${package_dir}/${file} COPYONLY)
 endforeach()
 include(${package_dir}/cudamem-config.cmake)
 
@@ -27,7 +27,7 @@ install(TARGETS cudamem_pass DESTINATION lib/cudamem)
 install(DIRECTORY ${CUDAMEM_PLUGIN_DIR}/bin ${CUDAMEM_PLUGIN_DIR}/nvcc DESTINATION lib/cudamem)
 install(DIRECTORY ${package_dir} DESTINATION lib/cmake)
 install(DIRECTORY ${CUDAMEM_INCLUDE_DIR}/ DESTINATION include)
-install(DIRECTORY docs examples DESTINATION share/doc/cudamem)
+install(DIRECTORY docs DESTINATION share/doc/cudamem)
 
 # In a system-wide prefix, the bare name would hide the system's own clang++.
 install(CODE [[
