@@ -65,6 +65,23 @@ class Commands(Workspace):
         self.assertEqual(self.call(NVCC, *flags, INPUTS / "implicit.cu"), "")
         self.assertNotIn("finding", self.call("./a.out"))
 
+    def test_signed_overflow_in_host_code_wraps(self):
+        self.write(
+            "w.cu",
+            """#include <cstdio>
+            int squares[100000];
+            int main() {
+              for (unsigned i = 0; i < 100000; ++i) squares[i] = i * i;
+              std::fflush(stdout);
+              for (int i = 0; i < 100000; ++i) {
+                if (squares[i] != i * i) return std::printf("%d differs", i * i);
+              }
+            }
+            """,
+        )
+        self.call(NVCC, ARCH_FLAG, "-O3", "w.cu")
+        self.assertEqual(self.call("./a.out"), "")
+
     def test_device_images(self):
         self.write("k.cu", "__global__ void k(float* p) { p[0] = sqrtf(p[1]); }\n")
         self.call(NVCC, "-ptx", "-arch=compute_110", "k.cu")

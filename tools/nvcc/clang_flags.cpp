@@ -57,6 +57,9 @@ Words hostCompilerFlags(const NvccCommandLine& line) {
 
 void addHostFlags(const NvccCommandLine& line, Words& flags) {
   append(flags, {"-Xarch_host", "-O" + line.last("O", "0")});
+  // Clang exploits signed overflow in places where GCC, with which the project was tested, does
+  // not.
+  append(flags, {"-Xarch_host", "-fwrapv"});
   if (line.has("g")) append(flags, {"-Xarch_host", "-g"});
   if (line.has("shared")) flags.emplace_back("-fPIC");
   for (const std::string& flag : hostCompilerFlags(line)) {
