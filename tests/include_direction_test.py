@@ -12,7 +12,7 @@ ALLOWED = {
     "include": set(),
     "proof": {"abi"},
     "device": {"abi", "CUDA"},
-    "core": {"abi", "proof", "device"},
+    "core": {"abi", "proof", "device", "the demangler"},
     "cuda": {"abi", "proof", "core", "CUDA"},
     "cpu": {"abi", "proof", "core", "device", "CUDA", "LLVM"},
     "intercept": {"abi", "proof", "core", "cuda", "cpu", "include", "CUDA"},
@@ -32,6 +32,9 @@ def included_layer(file, name):
     for folder in (file.parent, ROOT / "runtime", ROOT / "runtime/include", ROOT / "tools", ROOT):
         if (folder / name).is_file():
             return layer_of((folder / name).resolve())
+    # A static library by itself, which does not make the runtime need LLVM.
+    if name == "llvm/Demangle/Demangle.h":
+        return "the demangler"
     if name.startswith(("llvm/", "llvm-c/")):
         return "LLVM"
     return "CUDA" if CUDA_HEADER.fullmatch(name) else None

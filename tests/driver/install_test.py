@@ -47,7 +47,7 @@ class Installing(Workspace):
         self.assert_stands_alone(self.folder / "usr/lib/cudamem/bin/clang++", "-fsanitize-cudamem")
 
     def test_fetched_from_git_by_a_users_project(self):
-        for part in ("cmake", "pass", "runtime", "tools"):
+        for part in ("pass", "runtime", "tools"):
             shutil.copytree(SOURCE_ROOT / part, self.folder / "origin" / part)
         shutil.copy(SOURCE_ROOT / "CMakeLists.txt", self.folder / "origin")
         git = ["git", "-C", "origin", "-c", "user.name=test", "-c", "user.email=test@invalid"]
