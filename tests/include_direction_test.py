@@ -14,9 +14,9 @@ ALLOWED = {
     "device": {"abi", "CUDA"},
     "core": {"abi", "proof", "device", "the demangler"},
     "cuda": {"abi", "proof", "core", "CUDA"},
-    "cpu": {"abi", "proof", "core", "device", "CUDA", "LLVM"},
+    "cpu": {"abi", "proof", "core", "device", "CUDA", "LLVM", "the demangler"},
     "intercept": {"abi", "proof", "core", "cuda", "cpu", "include", "CUDA"},
-    "pass": {"abi", "proof", "LLVM"},
+    "pass": {"abi", "proof", "LLVM", "the demangler"},
     "tools": {"abi", "core"},
 }
 CUDA_HEADER = re.compile(r"cuda(_\w+|Typedefs)?\.h|cupti\w*\.h|(driver|vector)_types\.h|nvtx3/.*")
