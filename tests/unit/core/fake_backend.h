@@ -96,7 +96,7 @@ class FakeBackend : public Backend {
   // What tests set.
   DeviceProperties properties;
   std::atomic<ContextId> context = 1;
-  uint64_t freeBytes = uint64_t{8} << 30;
+  std::atomic<uint64_t> freeBytes = uint64_t{8} << 30;
   uint64_t ownBytesLeft = ~uint64_t{0};
   std::atomic<Status> deviceStatus = kSuccess;  // A sticky error kills the context.
   std::atomic<Status> eventStatus = kSuccess;
