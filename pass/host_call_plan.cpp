@@ -19,10 +19,6 @@ bool hasApiPrefix(StringRef name, StringRef prefix) {
   return name.consume_front(prefix) && !name.empty() && isUpper(name.front());
 }
 
-bool isLaunchStub(const Function& function) {
-  return function.getName().contains("__device_stub__");
-}
-
 // The runtime supplies or observes these itself, and needs only the stack.
 bool isPoolMark(const Function& function) {
   return function.getName().starts_with("cudamem_pool_") ||
@@ -158,6 +154,10 @@ class Planner {
 
 }  // namespace
 
+bool isLaunchStub(const Function& function) {
+  return function.getName().contains("__device_stub__");
+}
+
 bool isCudartName(StringRef name) {
   return hasApiPrefix(name, "cuda") || hasApiPrefix(name, "__cuda");
 }
@@ -165,7 +165,7 @@ bool isCudartName(StringRef name) {
 bool isCudaFunction(const Function& function) {
   if (!function.isDeclaration() || !function.getReturnType()->isIntegerTy(32)) return false;
   const StringRef name = function.getName();
-  if (name == "__cudaPushCallConfiguration" || name == "__cudaPopCallConfiguration") return true;
+  if (name == "__cudaPushCallConfiguration" || name == kPopConfiguration) return true;
   static constexpr StringLiteral kPrefixes[] = {"cuda",   "cu",       "cublas",   "cudnn", "cufft",
                                                 "curand", "cusparse", "cusolver", "nccl"};
   return any_of(kPrefixes, [&](StringRef prefix) { return hasApiPrefix(name, prefix); });

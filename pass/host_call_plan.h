@@ -10,6 +10,8 @@
 namespace cudamem::pass {
 
 inline constexpr llvm::StringLiteral kThunkPrefix = "__cudamem_thunk_";
+// Gives a kernel's stub what stood between <<< and >>>.
+inline constexpr llvm::StringLiteral kPopConfiguration = "__cudaPopCallConfiguration";
 
 struct TrackedCall {
   llvm::CallBase* call;
@@ -24,6 +26,9 @@ struct FunctionCalls {
 
 // Whether this declares a function of cudart, the driver or a CUDA library that returns a status.
 bool isCudaFunction(const llvm::Function& function);
+
+// Whether this is the host function that launches a kernel.
+bool isLaunchStub(const llvm::Function& function);
 
 // Whether a symbol belongs to cudart.
 bool isCudartName(llvm::StringRef name);

@@ -3,6 +3,7 @@
 #include <llvm/ADT/MapVector.h>
 #include <llvm/IR/EHPersonalities.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
@@ -50,6 +51,24 @@ BasicBlock::iterator afterReturn(CallBase& call) {
     successor = SplitBlockPredecessors(successor, {invoke->getParent()}, ".returned");
   }
   return successor->getFirstInsertionPt();
+}
+
+// A kernel can be called through a pointer without <<<>>>. nvcc's stub then returns, where clang's
+// would launch with whatever is on the stack.
+void returnIfUnconfigured(Function& stub) {
+  const auto pop = find_if(instructions(stub), [](const Instruction& instruction) {
+    const auto* call = dyn_cast<CallBase>(&instruction);
+    return call != nullptr && call->getCalledOperand()->getName() == kPopConfiguration &&
+           call->getType()->isIntegerTy() && call->use_empty();
+  });
+  if (pop == inst_end(stub) || !stub.getReturnType()->isVoidTy()) return;
+  auto& call = cast<CallBase>(*pop);
+  IRBuilder<> builder(stub.getContext());
+  BasicBlock* failed = BasicBlock::Create(stub.getContext(), "cudamem.unconfigured", &stub);
+  ReturnInst::Create(stub.getContext(), failed)->setDebugLoc(call.getDebugLoc());
+  builder.SetInsertPoint(afterReturn(call));
+  SplitBlockAndInsertIfThen(builder.CreateIsNotNull(&call), builder.GetInsertPoint(),
+                            /*Unreachable=*/false, nullptr, nullptr, nullptr, failed);
 }
 
 BasicBlock* addCleanupPad(Function& function) {
@@ -161,6 +180,7 @@ bool instrumentHostModule(Module& module) {
 
   for (Function& function : module) {
     if (isCudaFunction(function)) replaceAddressByThunk(function);
+    if (isLaunchStub(function)) returnIfUnconfigured(function);
   }
   const std::vector<FunctionCalls> plan = planHostCalls(module);
   const std::vector<DeviceSymbol> symbols = findDeviceSymbols(module);

@@ -328,6 +328,15 @@ void Launcher::reportFailure(const HostCall& call, const LaunchRequest& request,
   process_.reportCall(finding);
 }
 
+void Launcher::reportUnconfigured(const HostCall& call) {
+  process_.reportCall(
+      {.kind = Kind::InvalidLaunch,
+       .stack = process_.stackOf(call),
+       .kernel = call.site->frame.function,
+       .message = "the kernel was called like a function, without <<<grid, block>>>",
+       .notes = {"the kernel did not run"}});
+}
+
 void Launcher::expectLaunch(const LaunchRequest& request) {
   const HostCall call{.api = Api::Driver};
   const Found found = findKernel(call, request.kernel);

@@ -34,6 +34,8 @@ class Launcher {
 
   // Returns what CUDA would have without the sanitizer.
   Status launch(const HostCall& call, const LaunchRequest& request, Issue issue);
+  // For a kernel that was called like a function. `call` is the one in its stub that found out.
+  void reportUnconfigured(const HostCall& call);
 
   // Readies a kernel that a graph's node will run under its own name.
   void addGraphNode(const HostCall& call, const LaunchRequest& request);

@@ -118,8 +118,14 @@ void* begin(abi::CallSite& site, void* real) {
 void onFailure(abi::CallSite& site, Status status) {
   core::Sanitizer* running = sanitizerIfStarted();
   const Route* route = cachedRoute(site);
-  if (running == nullptr || route == nullptr || !route->isCuda) return;
-  running->afterFailure({route->name.c_str(), route->api, &site}, status);
+  if (running == nullptr || route == nullptr) return;
+  const core::HostCall call{route->name.c_str(), route->api, &site};
+  if (route->isCuda) {
+    running->afterFailure(call, status);
+  } else if (route->name == "__cudaPopCallConfiguration" &&
+             status == cudaErrorMissingConfiguration) {
+    running->launcher.reportUnconfigured(call);
+  }
 }
 
 }  // namespace
