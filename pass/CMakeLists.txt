@@ -44,6 +44,7 @@ add_library(cudamem_pass MODULE
   image_writer.cpp
   kernel_plan.cpp
   kernel_variants.cpp
+  linking_faults.cpp
   loop_progress.cpp
   loop_ranges.cpp
   plugin.cpp

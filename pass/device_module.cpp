@@ -15,6 +15,7 @@
 #include "host_device_ir.h"
 #include "image_writer.h"
 #include "kernel_variants.h"
+#include "linking_faults.h"
 #include "register_budget.h"
 #include "settings.h"
 
@@ -54,21 +55,6 @@ void inlineAddressConversions(Module& module) {
   }
 }
 
-// With -fgpu-rdc, clang renames a static variable once it sees host code use it. Device code that
-// it has emitted by then is left with the old name, which nothing defines.
-void mendRenamedStatics(Module& module) {
-  SmallVector<GlobalVariable*> mended;
-  for (GlobalVariable& renamed : module.globals()) {
-    const auto [name, suffix] = renamed.getName().rsplit("__static__");
-    GlobalVariable* stale = suffix.empty() ? nullptr : module.getNamedGlobal(name);
-    if (stale != nullptr && stale->isDeclaration() && stale->getType() == renamed.getType()) {
-      stale->replaceAllUsesWith(&renamed);
-      mended.push_back(stale);
-    }
-  }
-  for (GlobalVariable* stale : mended) stale->eraseFromParent();
-}
-
 SmallVector<Function*> definitions(Module& module) {
   return to_vector(make_pointer_range(make_filter_range(
       module, [](const Function& function) { return !function.isDeclaration(); })));
@@ -82,7 +68,7 @@ bool isUncheckedDeviceModule(const Module& module) {
 
 void DeviceModule::begin(Module& module) {
   inlineAddressConversions(module);
-  mendRenamedStatics(module);
+  mendForLinking(module);
   marks_.noteFunctions(module);
   for (Function& function : module) marks_.refresh(function);
 }
