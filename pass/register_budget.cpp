@@ -20,9 +20,9 @@ namespace {
 // The most registers with which a multiprocessor holds a given number of warps.
 constexpr std::array kTiers{32U, 40U, 48U, 56U, 64U, 72U, 80U, 96U, 128U, 168U, 255U};
 constexpr unsigned kRegistersForAnyBlock = 64;
-// Above this, ptxas finds room for the notes by scheduling less eagerly, and a tier costs more.
+// Above this, ptxas finds room for the checks by scheduling less eagerly, and a tier costs more.
 constexpr unsigned kRegistersWithRoomToSpare = 56;
-constexpr unsigned kSlackForNotes = 4;
+constexpr unsigned kSlackForChecks = 4;
 constexpr unsigned kSlackForCalls = 22;
 
 unsigned tierOf(unsigned registers) {
@@ -73,7 +73,7 @@ bool makesCallsThatReturn(const Function& variant) {
 
 unsigned comfortable(const Function& variant, unsigned plain) {
   if (makesCallsThatReturn(variant)) return tierOf(plain + kSlackForCalls);
-  return tierOf(plain < kRegistersWithRoomToSpare ? plain + kSlackForNotes : plain);
+  return tierOf(plain < kRegistersWithRoomToSpare ? plain + kSlackForChecks : plain);
 }
 
 }  // namespace

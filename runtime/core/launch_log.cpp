@@ -36,12 +36,6 @@ void LaunchLog::forEachKernel(FunctionRef<void(const KernelFacts&)> visit) const
 void LaunchLog::add(Launch& launch) {
   launch.number = count_.fetch_add(1, std::memory_order_relaxed) + 1;
   Slot& slot = slots_[launch.number % kCapacity];
-  // The log is larger than the nearer caches.
-  constexpr size_t kCacheLineBytes = 64;
-  const auto* next = reinterpret_cast<const char*>(&slots_[(launch.number + 1) % kCapacity]);
-  for (size_t offset = 0; offset < sizeof(Slot); offset += kCacheLineBytes) {
-    __builtin_prefetch(next + offset, 1);
-  }
   const std::lock_guard lock(slot.mutex);
   slot.launch = launch;
 }

@@ -57,8 +57,7 @@ Words hostCompilerFlags(const NvccCommandLine& line) {
 
 void addHostFlags(const NvccCommandLine& line, Words& flags) {
   append(flags, {"-Xarch_host", "-O" + line.last("O", "0")});
-  // Clang exploits signed overflow in places where GCC, with which the project was tested, does
-  // not.
+  // The project was tested with GCC, which exploits signed overflow in fewer places than clang.
   append(flags, {"-Xarch_host", "-fwrapv"});
   if (line.has("g")) append(flags, {"-Xarch_host", "-g"});
   if (line.has("shared")) flags.emplace_back("-fPIC");
