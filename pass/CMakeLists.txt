@@ -42,6 +42,7 @@ add_library(cudamem_pass MODULE
   host_device_ir.cpp
   host_tables.cpp
   image_writer.cpp
+  kernel_names.cpp
   kernel_plan.cpp
   kernel_variants.cpp
   linking_faults.cpp

@@ -155,7 +155,7 @@ class Planner {
 }  // namespace
 
 bool isLaunchStub(const Function& function) {
-  return function.getName().contains("__device_stub__");
+  return function.getName().contains(kStubPrefix);
 }
 
 bool isCudartName(StringRef name) {

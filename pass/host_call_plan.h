@@ -10,6 +10,7 @@
 namespace cudamem::pass {
 
 inline constexpr llvm::StringLiteral kThunkPrefix = "__cudamem_thunk_";
+inline constexpr llvm::StringLiteral kStubPrefix = "__device_stub__";
 // Gives a kernel's stub what stood between <<< and >>>.
 inline constexpr llvm::StringLiteral kPopConfiguration = "__cudaPopCallConfiguration";
 

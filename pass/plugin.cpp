@@ -9,6 +9,8 @@
 #include "constant_faults.h"
 #include "device_module.h"
 #include "host_calls.h"
+#include "kernel_names.h"
+#include "settings.h"
 
 using namespace llvm;
 
@@ -42,7 +44,10 @@ Step<Module> onDevice(std::function<void(Module&)> stage) {
 
 Step<Module> hostStep() {
   return Step<Module>([](Module& module) {
-    return !module.getTargetTriple().isNVPTX() && instrumentHostModule(module);
+    if (module.getTargetTriple().isNVPTX()) return false;
+    const bool isInstrumented = instrumentHostModule(module);
+    const bool isRenamed = standsInForNvcc() && nameStubsAsNvccDoes(module);
+    return isInstrumented || isRenamed;
   });
 }
 

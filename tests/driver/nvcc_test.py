@@ -55,6 +55,33 @@ class Projects(Workspace):
         self.assert_is_checked("out/scale")
 
 
+class MixedObjects(Workspace):
+    """One file launches kernels that another defines, and nvcc compiles either."""
+
+    def link(self, launcher, definer, *flags):
+        for compiler, name in ((launcher, "launches"), (definer, "kernels")):
+            self.call(compiler, ARCH_FLAG, *flags, "-O2", "-c", INPUTS / f"{name}.cu")
+        self.call(NVCC, ARCH_FLAG, *flags, "launches.o", "kernels.o")
+
+    def test_both_checked(self):
+        self.link(NVCC, NVCC)
+        self.assertIn("last is 12", self.call("./a.out", "4"))
+        self.assert_finds(["./a.out", "5"], "kernels.cu:4")
+
+    def test_launches_left_to_nvcc(self):
+        for flags in (["-rdc=true"], []):
+            self.link(TOOLKIT / "bin/nvcc", NVCC, *flags)
+        self.need_gpu()
+        self.assertIn("last is 12", self.call("./a.out", "4"))
+        self.assert_finds(["./a.out", "5"], "kernels.cu:4")
+
+    def test_kernels_left_to_nvcc(self):
+        for flags in (["-rdc=true"], ["-static-global-template-stub=false"]):
+            self.link(NVCC, TOOLKIT / "bin/nvcc", *flags)
+        self.need_gpu()
+        self.assertIn("last is 12", self.call("./a.out", "4"))
+
+
 class Commands(Workspace):
     def test_one_step_with_debug_code_and_per_thread_streams(self):
         self.call(NVCC, ARCH_FLAG, "-g", "-G", "--default-stream", "per-thread", "-x", "cu", DEMO)

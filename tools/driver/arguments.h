@@ -18,6 +18,7 @@ struct Invocation {
   bool linksStatically = false;
   bool namesCudart = false;
   bool relocatableDeviceCode = false;
+  bool standsInForNvcc = false;  // Set by cudamem-nvcc, and by no flag.
   bool hostHasFullDebugInfo = false;
   bool deviceHasFullDebugInfo = false;
   std::string toolkit;  // From --cuda-path.

@@ -51,7 +51,9 @@ Path askGccForHeaders() {
 
 Ending runStep(const Step& step) {
   if (step.checkedSource.empty()) return run(withoutFlagVariables(step.words));
-  const Ending ending = runCheckedBuild(parseArguments(step.words));
+  Invocation invocation = parseArguments(step.words);
+  invocation.standsInForNvcc = true;
+  const Ending ending = runCheckedBuild(invocation);
   if (!ending.succeeded() && ending.signal == 0) {
     std::cerr << kName << ": clang could not compile '" << step.checkedSource
               << "'. If nvcc can, name it in a file and add --cudamem-unchecked=FILE, here or in "
