@@ -92,6 +92,24 @@ class Commands(Workspace):
         self.assertEqual(self.call(NVCC, *flags, INPUTS / "implicit.cu"), "")
         self.assertNotIn("finding", self.call("./a.out"))
 
+    def test_supplies_the_atomic_builtins(self):
+        for flags in (["-std=c++11"], ["-G"]):
+            self.assertEqual(self.call(NVCC, ARCH_FLAG, *flags, INPUTS / "atomics.cu"), "")
+            self.assertIn("0 wrong, bits 9", self.call("./a.out"))
+            self.assert_finds(["./a.out", "overflow"], "atomics.cu:30")
+
+    def test_project_may_define_nvccs_macro(self):
+        self.write(
+            "t.cu",
+            """#include <thrust/device_vector.h>
+            #ifdef __NVCC__
+            int main() { return thrust::device_vector<int>(4, 7)[3] - 7; }
+            #endif
+            """,
+        )
+        self.assertEqual(self.call(NVCC, ARCH_FLAG, "--extended-lambda", "-D__NVCC__", "t.cu"), "")
+        self.assertNotIn("finding", self.call("./a.out"))
+
     def test_signed_overflow_in_host_code_wraps(self):
         self.write(
             "w.cu",

@@ -3,7 +3,7 @@ target_link_libraries(cudamem_nvcc_plan PUBLIC cudamem_driver)
 target_precompile_headers(cudamem_nvcc_plan REUSE_FROM cudamem_tool_support)
 
 set(files ${CUDAMEM_PLUGIN_DIR}/nvcc)
-foreach(file implicit_headers.h loader.c omp.h)
+foreach(file atomic_builtins.h cache_hints.h implicit_headers.h loader.c omp.h scoped_extremes.h)
   configure_file(files/${file} ${files}/${file} COPYONLY)
 endforeach()
 add_custom_command(OUTPUT ${files}/entry_points.inc
