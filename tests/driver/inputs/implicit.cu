@@ -1,7 +1,7 @@
 // Uses what nvcc supplies and clang lacks, and checks the values.
 #include <omp.h>
 
-#if __CUDACC_VER_MAJOR__ != 13
+#if !__CUDACC__ || __CUDACC_VER_MAJOR__ != 13
 #error "the version macros are missing"
 #endif
 

@@ -11,6 +11,9 @@
 #include "atomic_builtins.h"
 #include "cache_hints.h"
 
+// Clang defines it as nothing, which `#if __CUDACC__` cannot take.
+#undef __CUDACC__
+#define __CUDACC__ 1
 #define __CUDACC_VER_MAJOR__ (CUDA_VERSION / 1000)
 #define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)
 #define __CUDACC_VER_BUILD__ 0
