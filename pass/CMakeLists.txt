@@ -23,6 +23,7 @@ add_library(cudamem_pass MODULE
   bounds.cpp
   check.cpp
   checked_calls.cpp
+  constant_bank.cpp
   constant_faults.cpp
   coverage.cpp
   device_heap.cpp

@@ -5,6 +5,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/xxhash.h>
 
+#include "constant_bank.h"
 #include "constant_faults.h"
 #include "coverage.h"
 #include "device_heap.h"
@@ -69,6 +70,7 @@ bool isUncheckedDeviceModule(const Module& module) {
 void DeviceModule::begin(Module& module) {
   inlineAddressConversions(module);
   mendForLinking(module);
+  relieveConstantBank(module);
   marks_.noteFunctions(module);
   for (Function& function : module) marks_.refresh(function);
 }

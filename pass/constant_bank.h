@@ -1,0 +1,12 @@
+// Clang puts every const variable in the 64 KiB of constant memory: `__device__ const` tables, and
+// even those that only the host uses. nvcc does not, and ptxas refuses a file that overflows it.
+#pragma once
+
+#include <llvm/IR/Module.h>
+
+namespace cudamem::pass {
+
+// Moves the largest such variables to global memory, until the rest fit.
+void relieveConstantBank(llvm::Module& module);
+
+}  // namespace cudamem::pass
