@@ -118,7 +118,8 @@ void DeviceModule::check(Module& module, Effort effort) {
   splitGiantFunctions(module);
   writeModuleInfo(module,
                   (helpers.callsOtherModules() ? abi::kCallsOtherModules : 0U) |
-                      (usesHeap ? abi::kUsesDeviceHeap : 0U),
+                      (usesHeap ? abi::kUsesDeviceHeap : 0U) |
+                      (isWholeProgram() ? 0U : abi::kIsRelocatable),
                   data, sites);
   for (Function& function : module) SourceMarks::strip(function);
   if (verifyModule(module, &errs())) {

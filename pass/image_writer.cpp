@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/Constants.h>
+#include <llvm/IR/Instructions.h>
 
 #include "accesses.h"
 
@@ -16,6 +17,15 @@ void addSymbol(Module& module, const Twine& name, Constant* value) {
       new GlobalVariable(module, value->getType(), false, GlobalValue::WeakODRLinkage, value, name,
                          nullptr, GlobalValue::NotThreadLocal, kGlobalSpace);
   symbol->setAlignment(Align(sizeof(uint64_t)));
+}
+
+void addAnchor(Module& module, uint64_t moduleId) {
+  LLVMContext& context = module.getContext();
+  Function* anchor = Function::Create(FunctionType::get(Type::getVoidTy(context), false),
+                                      GlobalValue::WeakODRLinkage,
+                                      withModuleId(abi::kAnchorPrefix, moduleId), module);
+  anchor->setCallingConv(CallingConv::PTX_Kernel);
+  ReturnInst::Create(context, BasicBlock::Create(context, "", anchor));
 }
 
 // As 64-bit words, which take a third of the room that bytes do in PTX.
@@ -118,6 +128,7 @@ void writeModuleInfo(Module& module, uint32_t flags, ArrayRef<GlobalVariable*> d
   if (!entries.empty()) {
     addSymbol(module, withModuleId(abi::kGlobalsPrefix, sites.moduleId()),
               ConstantArray::get(ArrayType::get(entryType, entries.size()), entries));
+    if ((flags & abi::kIsRelocatable) != 0) addAnchor(module, sites.moduleId());
   }
 
   const std::string json = sites.toJson();

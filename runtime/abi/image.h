@@ -102,6 +102,7 @@ inline constexpr char kModuleInfoPrefix[] = "__cudamem_module_";
 enum ModuleFlag : uint32_t {
   kUsesDeviceHeap = 1 << 0,
   kCallsOtherModules = 1 << 1,  // Records may name modules that have no kernel.
+  kIsRelocatable = 1 << 2,      // Its image may hold other modules, checked or not.
 };
 
 struct ModuleInfo {
@@ -114,6 +115,10 @@ struct ModuleInfo {
 // <kGlobalsPrefix><module id> holds GlobalInfo[globalCount], if there are any: the module's data in
 // global and constant memory, string literals and virtual tables included.
 inline constexpr char kGlobalsPrefix[] = "__cudamem_globals_";
+
+// A relocatable module with such data also has an empty kernel <kAnchorPrefix><module id>, since
+// kernels are all that the driver can list.
+inline constexpr char kAnchorPrefix[] = "__cudamem_anchor_";
 
 struct GlobalInfo {
   uint64_t address;

@@ -44,6 +44,7 @@ enum EntryFlag : uint8_t {
   kFiller = 1 << 3,    // Valid memory without bounds of its own, as between a pool's blocks.
   kReadOnly = 1 << 4,  // A __constant__ variable.
   kSeam = 1 << 5,      // Another live entry lies within kNearBytes.
+  kOpenEnd = 1 << 6,   // A variable that we do not know may begin where this one ends.
 };
 // The inline lookup leaves entries with these flags to the slow one.
 inline constexpr uint8_t kSlowFlags = kFreed | kFiller | kReadOnly | kSeam;

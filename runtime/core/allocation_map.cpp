@@ -33,7 +33,8 @@ Block* startingAt(Blocks& blocks, uint64_t base) {
 abi::Entry entryOf(const Block& block) {
   const unsigned flags = (block.hasGap ? abi::kHasGap : 0) | (block.isFreed ? abi::kFreed : 0) |
                          (block.isShadowed ? abi::kShadowed : 0) |
-                         (block.isReadOnly ? abi::kReadOnly : 0);
+                         (block.isReadOnly ? abi::kReadOnly : 0) |
+                         (block.hasOpenEnd ? abi::kOpenEnd : 0);
   return abi::makeEntry(block.base, block.sizeBytes, flags);
 }
 

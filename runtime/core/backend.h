@@ -198,6 +198,8 @@ class Device {
   virtual Function findFunction(const Image& image, const std::string& name) = 0;
   virtual std::optional<abi::AddressRange> findGlobal(const Image& image,
                                                       const std::string& name) = 0;
+  // Mangled. Loads none of them.
+  virtual std::vector<std::string> kernelNames(const Image& image) = 0;
   virtual FunctionAttributes attributes(const Function& function) = 0;
   // Gives `to` whatever cudaFuncSetAttribute has set on `from`.
   virtual void copySettings(const Function& from, const Function& to) = 0;

@@ -38,6 +38,7 @@ struct Block {
   bool hasGap : 1 = false;
   bool isShadowed : 1 = false;
   bool isReadOnly : 1 = false;
+  bool hasOpenEnd : 1 = false;
   bool isFreed : 1 = false;
   bool isExported : 1 = false;  // Another process may hold it.
   bool hasMarks : 1 = false;    // Pool blocks have been marked inside it.

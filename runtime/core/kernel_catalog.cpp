@@ -1,6 +1,7 @@
 #include "core/kernel_catalog.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <span>
 
@@ -11,6 +12,9 @@
 
 namespace cudamem::core {
 namespace {
+
+// Of the memory in which the driver puts an image's variables.
+constexpr uint64_t kImageAlignment = 256;
 
 struct CachedKernel {
   uint64_t epoch;
@@ -146,6 +150,21 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
     return;
   }
   kernel.moduleFlags = loadModule(found.image, info.moduleId);
+  if ((kernel.moduleFlags & abi::kIsRelocatable) != 0) loadLinkedModules(found.image);
+}
+
+// A kernel can reach the variables of any module that is linked with its own.
+void KernelCatalog::loadLinkedModules(const Image& image) {
+  std::unique_lock lock(mutex_);
+  if (whollyLoaded_.contains(image.module)) return;
+  lock.unlock();
+  constexpr std::string_view kPrefix = abi::kAnchorPrefix;
+  for (const std::string& name : device_.kernelNames(image)) {
+    if (!name.starts_with(kPrefix)) continue;
+    loadModule(image, std::strtoull(name.c_str() + kPrefix.size(), nullptr, 16));
+  }
+  lock.lock();
+  whollyLoaded_.insert(image.module);
 }
 
 void KernelCatalog::loadVariants(Kernel& kernel, const FoundKernel& found) {
@@ -192,7 +211,7 @@ uint32_t KernelCatalog::loadModule(const Image& image, uint64_t moduleId) {
     const auto module = unpacker.take<abi::ModuleInfo>(1).front();
     const auto json = unpacker.take<char>(module.jsonBytes);
     process_.sites.addModule(moduleId, {json.begin(), json.end()});
-    if (module.globalCount != 0) addGlobals(image, moduleId);
+    if (module.globalCount != 0) addGlobals(image, moduleId, module.flags);
     flags = module.flags;
   }
   if (const auto symbol =
@@ -207,7 +226,7 @@ uint32_t KernelCatalog::loadModule(const Image& image, uint64_t moduleId) {
   return flags;
 }
 
-void KernelCatalog::addGlobals(const Image& image, uint64_t moduleId) {
+void KernelCatalog::addGlobals(const Image& image, uint64_t moduleId, uint32_t moduleFlags) {
   const std::string name = fmt::format("{}{:x}", abi::kGlobalsPrefix, moduleId);
   const std::vector<std::byte> bytes = readGlobal(image, name);
   const auto globals =
@@ -215,12 +234,16 @@ void KernelCatalog::addGlobals(const Image& image, uint64_t moduleId) {
   process_.memory.with([&](AllocationMap& map) {
     for (const abi::GlobalInfo& global : globals) {
       if (global.address < abi::kNullPageBytes || global.sizeBytes == 0) continue;
+      // Unchecked files' variables may be linked in between, and another image's may follow.
+      const bool hasOpenEnd = (moduleFlags & abi::kIsRelocatable) != 0 ||
+                              (global.address + global.sizeBytes) % kImageAlignment == 0;
       map.insert({.base = global.address,
                   .sizeBytes = global.sizeBytes,
                   .context = context_,
                   .variable = abi::makeHandle(moduleId, global.variable),
                   .kind = MemoryKind::Variable,
-                  .isReadOnly = global.space == static_cast<uint32_t>(abi::Space::Constant)});
+                  .isReadOnly = global.space == static_cast<uint32_t>(abi::Space::Constant),
+                  .hasOpenEnd = hasOpenEnd});
     }
   });
 }
@@ -248,6 +271,7 @@ void KernelCatalog::forgetImages() {
   byHandle_.clear();
   images_.clear();
   imageHandles_.clear();
+  whollyLoaded_.clear();
   moduleFlags_.clear();
   epoch_ = uniqueId();
 }

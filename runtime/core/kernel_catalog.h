@@ -37,7 +37,8 @@ class KernelCatalog {
   void load(Kernel& kernel, const FoundKernel& found);
   void loadVariants(Kernel& kernel, const FoundKernel& found);
   uint32_t loadModule(const Image& image, uint64_t moduleId);
-  void addGlobals(const Image& image, uint64_t moduleId);
+  void loadLinkedModules(const Image& image);
+  void addGlobals(const Image& image, uint64_t moduleId, uint32_t moduleFlags);
   std::vector<std::byte> readGlobal(const Image& image, const std::string& name);
 
   Process& process_;
@@ -50,8 +51,9 @@ class KernelCatalog {
   std::mutex mutex_;
   std::deque<Kernel> kernels_;
   std::unordered_map<const void*, Kernel*> byHandle_;
-  std::vector<Image> images_;                                         // The checked ones.
-  std::set<const void*> imageHandles_;                                // Of all.
+  std::vector<Image> images_;           // The checked ones.
+  std::set<const void*> imageHandles_;  // Of all.
+  std::set<const void*> whollyLoaded_;  // Those whose linked modules are all loaded.
   std::map<std::pair<const void*, uint64_t>, uint32_t> moduleFlags_;  // By image and module id.
 };
 

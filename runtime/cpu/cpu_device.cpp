@@ -123,6 +123,10 @@ class CpuDevice final : public core::Device {
     return imageOf(image).findVariable(name);
   }
 
+  std::vector<std::string> kernelNames(const core::Image& image) override {
+    return imageOf(image).kernelNames();
+  }
+
   core::FunctionAttributes attributes(const core::Function& function) override {
     const Kernel& kernel = kernelOf(function);
     return {.maxThreadsPerBlock = kernel.maxThreads,

@@ -48,6 +48,8 @@ namespace cudamem::cuda {
   X(cuMemcpyHtoDAsync)                           \
   X(cuMemsetD2D8Async)                           \
   X(cuMemsetD8Async)                             \
+  X(cuModuleEnumerateFunctions)                  \
+  X(cuModuleGetFunctionCount)                    \
   X(cuModuleGetFunction)                         \
   X(cuModuleGetGlobal)                           \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \

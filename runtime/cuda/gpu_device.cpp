@@ -275,6 +275,24 @@ class GpuDevice final : public core::Device {
     return abi::AddressRange{address, address + sizeBytes};
   }
 
+  std::vector<std::string> kernelNames(const core::Image& image) override {
+    auto* const module = handleAs<CUmodule>(image.module);
+    std::vector<std::string> names;
+    inContext([&] {
+      unsigned count = 0;
+      driver_.cuModuleGetFunctionCount(&count, module);
+      std::vector<CUfunction> functions(count);
+      const CUresult result = driver_.cuModuleEnumerateFunctions(functions.data(), count, module);
+      if (result != CUDA_SUCCESS) return result;
+      for (CUfunction function : functions) {
+        const char* name = nullptr;
+        if (driver_.cuFuncGetName(&name, function) == CUDA_SUCCESS) names.emplace_back(name);
+      }
+      return result;
+    });
+    return names;
+  }
+
   core::FunctionAttributes attributes(const core::Function& function) override {
     const auto get = [&](CUfunction_attribute attribute) {
       return static_cast<uint32_t>(attributeOf(function, attribute).value_or(0));

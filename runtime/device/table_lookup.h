@@ -96,8 +96,8 @@ inline bool isLive(abi::Entry entry) {
 }
 
 // The entry that a root belongs to, or one with a base of zero. An end pointer belongs to its
-// buffer, and a root at a seam to both sides: the result then spans the two.
-// `around` is anything with the `entry` function of Neighbours.
+// buffer unless that has kOpenEnd, and a root at a seam to both sides: the result then spans the
+// two. `around` is anything with the `entry` function of Neighbours.
 template <class Around>
 inline abi::Entry ownerAmong(const Around& around, uint64_t root) {
   const abi::Entry here = around.entry(-1);
@@ -107,7 +107,9 @@ inline abi::Entry ownerAmong(const Around& around, uint64_t root) {
   const abi::Entry other = around.entry(atBase ? -2 : 0);
   const bool touches = atBase ? other.end() == root : other.base - root <= abi::kNearBytes;
   const bool isBlock = isLive(other) && (other.flags() & abi::kFiller) == 0;
-  if (!touches || !isBlock) return here;
+  if (!touches || !isBlock) {
+    return root == here.end() && (here.flags() & abi::kOpenEnd) != 0 ? abi::Entry{0, 0} : here;
+  }
   if (!isLive(here) || (here.flags() & abi::kFiller) != 0) return other;
   const uint64_t base = atBase ? other.base : here.base;
   const uint64_t end = atBase ? here.end() : other.end();

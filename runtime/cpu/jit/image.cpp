@@ -136,6 +136,14 @@ class Image::Impl {
     return &kernel;
   }
 
+  [[nodiscard]] std::vector<std::string> kernelNames() const {
+    std::vector<std::string> names;
+    for (const Function& function : *module_) {
+      if (function.hasKernelCallingConv()) names.push_back(function.getName().str());
+    }
+    return names;
+  }
+
   std::optional<abi::AddressRange> findVariable(const std::string& name) {
     const GlobalVariable* variable = module_->getNamedGlobal(name);
     const uint64_t address = variable != nullptr ? addresses_.lookup(variable) : 0;
@@ -237,6 +245,10 @@ Image::~Image() = default;
 
 Kernel* Image::findKernel(const std::string& name) {
   return lockedOrRefused([&] { return impl_->findKernel(*this, name); });
+}
+
+std::vector<std::string> Image::kernelNames() {
+  return lockedOrRefused([&] { return impl_->kernelNames(); });
 }
 
 std::optional<abi::AddressRange> Image::findVariable(const std::string& name) {

@@ -39,6 +39,7 @@ class Image {
 
   // Null if there is no such kernel. It is not compiled yet.
   Kernel* findKernel(const std::string& name);
+  std::vector<std::string> kernelNames();
   std::optional<abi::AddressRange> findVariable(const std::string& name);
   const KernelCode& compile(Kernel& kernel);
 

@@ -88,6 +88,17 @@ TEST_F(DeviceTableTest, ReusesItsArenaWhenNothingReads) {
   EXPECT_EQ(table.arenaBytes(), 2 * kMiB);
 }
 
+TEST_F(DeviceTableTest, AnOpenEndHasNoOwnerUnlessABlockBeginsThere) {
+  map.insert({.base = kBase, .sizeBytes = 40, .hasOpenEnd = true});
+  map.insert({.base = kBase + 40, .sizeBytes = 40, .hasOpenEnd = true});
+  map.insert(blockAt(kBase + 512, 40));
+  table.update(Readers::None);
+  EXPECT_EQ(owner(kBase + 40).size(), 80U);
+  EXPECT_EQ(owner(kBase + 79).base, kBase + 40);
+  EXPECT_EQ(owner(kBase + 80).base, 0U);
+  EXPECT_EQ(owner(kBase + 552).base, kBase + 512);
+}
+
 TEST_F(DeviceTableTest, NeverOverwritesALeafThatMayBeRead) {
   for (uint64_t i = 0; i < 400; ++i) map.insert(blockAt(kBase + i * 4608, 500, true));
   table.update(Readers::None);

@@ -194,6 +194,7 @@ class FakeDevice : public Device {
     return found != backend_.functions.end() ? Function{&found->second, &found->second}
                                              : Function{};
   }
+  std::vector<std::string> kernelNames(const Image&) override { return {}; }
   std::optional<abi::AddressRange> findGlobal(const Image&, const std::string& name) override {
     const auto found = backend_.globals.find(name);
     if (found == backend_.globals.end()) return std::nullopt;
