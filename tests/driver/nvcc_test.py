@@ -134,6 +134,12 @@ class Commands(Workspace):
         self.call(NVCC, "-fatbin", ARCH_FLAG, "k.cu", "-o", "image")
         self.assertEqual((self.folder / "image").read_bytes()[:4], bytes.fromhex("50ed55ba"))
 
+    def test_ptx_can_be_compiled_whole_or_for_linking(self):
+        self.call(NVCC, "-ptx", ARCH_FLAG, DEMO, "-o", "demo.ptx")
+        ptxas = [TOOLKIT / "bin/ptxas", ARCH_FLAG, "demo.ptx"]
+        self.assertEqual(self.call(*ptxas, "--compile-only"), "")
+        self.assertNotIn("error", self.call(*ptxas))
+
     def test_source_that_clang_cannot_compile_gets_the_way_out(self):
         self.write("m.cu", "__device__ __managed__ int count;\n")
         output = self.call(NVCC, "-c", "m.cu", status=1)

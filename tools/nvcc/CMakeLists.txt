@@ -1,4 +1,5 @@
-add_library(cudamem_nvcc_plan STATIC clang_flags.cpp command_line.cpp nvcc_plan.cpp option_table.cpp)
+add_library(cudamem_nvcc_plan STATIC
+  clang_flags.cpp command_line.cpp linkable_ptx.cpp nvcc_plan.cpp option_table.cpp)
 target_link_libraries(cudamem_nvcc_plan PUBLIC cudamem_driver)
 target_precompile_headers(cudamem_nvcc_plan REUSE_FROM cudamem_tool_support)
 

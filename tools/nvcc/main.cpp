@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "driver/compile.h"
+#include "nvcc/linkable_ptx.h"
 #include "nvcc/nvcc_plan.h"
 #include "support/process.h"
 #include "support/tool.h"
@@ -58,6 +59,9 @@ Ending runStep(const Step& step) {
     std::cerr << kName << ": clang could not compile '" << step.checkedSource
               << "'. If nvcc can, name it in a file and add --cudamem-unchecked=FILE, here or in "
                  "CUDAMEM_NVCC_FLAGS; its kernels then run unchecked.\n";
+  }
+  if (ending.succeeded() && std::filesystem::is_regular_file(step.ptxForUser)) {
+    writeText(step.ptxForUser, limitDeviceFunctions(readText(step.ptxForUser)));
   }
   return ending;
 }

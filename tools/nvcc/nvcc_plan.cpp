@@ -157,6 +157,7 @@ class Planner {
       if (gpus.size() > 1)
         throw Error(mode_->spelling.front() + " needs a single GPU architecture");
       compile(gpus.front(), mode_->option->name, output);
+      if (mode_->is("ptx")) plan_.steps.back().ptxForUser = output;
       return;
     }
     Words pack = {around_.toolkit.program("fatbinary"), "-64", "--create=" + output.string()};

@@ -29,6 +29,7 @@ struct Step {
   // If there is a checked source, these are arguments for the clang++ driver; else a whole command.
   Words words;
   std::string checkedSource;
+  Path ptxForUser;  // The output, if it is what -ptx asked for.
 };
 
 struct NvccPlan {
