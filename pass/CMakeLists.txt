@@ -49,6 +49,7 @@ add_library(cudamem_pass MODULE
   linking_faults.cpp
   loop_progress.cpp
   loop_ranges.cpp
+  math_library.cpp
   plugin.cpp
   pointer_origin.cpp
   ptx_accesses.cpp

@@ -17,6 +17,7 @@
 #include "image_writer.h"
 #include "kernel_variants.h"
 #include "linking_faults.h"
+#include "math_library.h"
 #include "register_budget.h"
 #include "settings.h"
 
@@ -71,6 +72,7 @@ void DeviceModule::begin(Module& module) {
   inlineAddressConversions(module);
   mendForLinking(module);
   relieveConstantBank(module);
+  if (standsInForNvcc()) keepSharedProductsRounded(module);
   marks_.noteFunctions(module);
   for (Function& function : module) marks_.refresh(function);
 }

@@ -8,6 +8,8 @@
 
 #include <algorithm>
 
+#include "math_library.h"
+
 using namespace llvm;
 
 namespace cudamem::pass {
@@ -166,11 +168,7 @@ void SourceMarks::noteFunctions(Module& module) {
     if (function.hasFnAttribute(Attribute::DisableSanitizerInstrumentation)) {
       exempt_.insert(function.getSubprogram());
     }
-    const StringRef name = function.getName();
-    if (function.getSubprogram() != nullptr ||
-        !(name.starts_with("__nv_") || name.starts_with("__internal_"))) {
-      continue;
-    }
+    if (!isMathLibraryFunction(function)) continue;
     for (Instruction& instruction : instructions(function)) {
       const Accesses accesses = accessesOf(instruction);
       if (accesses.list.empty()) continue;

@@ -98,6 +98,10 @@ class Commands(Workspace):
             self.assertIn("0 wrong, bits 9", self.call("./a.out"))
             self.assert_finds(["./a.out", "overflow"], "atomics.cu:30")
 
+    def test_powf_is_as_accurate_as_cuda_promises(self):
+        self.call(NVCC, ARCH_FLAG, INPUTS / "powers.cu")
+        self.assertIn("0 beyond 4 ulp", self.call("./a.out"))
+
     def test_project_may_define_nvccs_macro(self):
         self.write(
             "t.cu",
