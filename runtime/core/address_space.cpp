@@ -78,7 +78,10 @@ std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
 
   Root root = without(address, abi::RootState::Unresolved);
   const Block* block = map_.find(owner.base != 0 ? owner.base : address);
-  if (block == nullptr) return std::nullopt;
+  if (block == nullptr) {
+    const Block* before = map_.find(address - 1);
+    return before != nullptr && before->hasOpenEnd ? std::optional(root) : std::nullopt;
+  }
   // An end pointer, unless it is the start of an allocation that we have yet to hear of.
   if (address == block->extent().end && block->source != Source::Intercepted && !isComplete()) {
     return std::nullopt;
@@ -105,7 +108,7 @@ Root AddressSpace::resolveUnknown(uint64_t address, const DeviceProperties& devi
     // Such a device can also reach past the end of what was registered.
     const bool isOpen = info->kind == MemoryKind::Registered && device.readsPageableMemory;
     if (info->sizeBytes == 0 || isOpen) return anywhere;
-    insertLearned(*info);
+    insertLearned(*info, address);
     return resolveKnown(address).value_or(
         Root{.address = address, .bounds = {info->base, info->sizeBytes}});
   }
@@ -113,7 +116,7 @@ Root AddressSpace::resolveUnknown(uint64_t address, const DeviceProperties& devi
   // The root may be the end of an allocation, or lie a little before one.
   if (const auto below = backend_.queryPointer(address - 1); below && below->sizeBytes != 0) {
     if (with([&](AllocationMap& map) { return map.find(address - 1) == nullptr; })) {
-      insertLearned(*below);
+      insertLearned(*below, address - 1);
     }
     return {.address = address, .bounds = {below->base, address - below->base}};
   }
@@ -164,11 +167,11 @@ bool AddressSpace::learn(uint64_t address) {
   if (with([&](AllocationMap& map) { return map.find(address) != nullptr; })) return true;
   const std::optional<PointerInfo> info = backend_.queryPointer(address);
   if (!info || info->sizeBytes == 0) return false;
-  insertLearned(*info);
+  insertLearned(*info, address);
   return true;
 }
 
-void AddressSpace::insertLearned(const PointerInfo& info) {
+void AddressSpace::insertLearned(const PointerInfo& info, uint64_t address) {
   const ContextId context = info.kind == MemoryKind::Mapping ? 0 : backend_.currentContext();
   const std::lock_guard lock(mutex_);
   // Another thread may have just allocated it, and knows more.
@@ -177,14 +180,16 @@ void AddressSpace::insertLearned(const PointerInfo& info) {
       known->base == info.base) {
     return;
   }
-  map_.insert({.base = info.base,
-               .sizeBytes = info.sizeBytes,
+  // The driver knows only the memory that holds an image's variables, and not their bounds.
+  const auto [base, end] = map_.betweenVariables({info.base, info.base + info.sizeBytes}, address);
+  map_.insert({.base = base,
+               .sizeBytes = end - base,
                .bufferId = info.bufferId,
                .context = context,
                .kind = info.kind,
                .source = Source::Learned});
   hasLearned_ = true;
-  learned_.push_back(info.base);
+  learned_.push_back(base);
   if (learned_.size() <= kLearnedBlocks) return;
   const Block* oldest = map_.edit(learned_.front());
   if (oldest != nullptr && oldest->source == Source::Learned && !oldest->hasMarks) {

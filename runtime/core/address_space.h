@@ -80,7 +80,7 @@ class AddressSpace {
  private:
   std::optional<Root> resolveKnown(uint64_t address);
   Root resolveUnknown(uint64_t address, const DeviceProperties& device);
-  void insertLearned(const PointerInfo& info);
+  void insertLearned(const PointerInfo& info, uint64_t address);
   HostMemory classify(uint64_t address);
 
   Backend& backend_;

@@ -93,6 +93,17 @@ uint64_t AllocationMap::insert(Block block) {
   return serials_;
 }
 
+abi::AddressRange AllocationMap::betweenVariables(abi::AddressRange range, uint64_t address) const {
+  for (auto next = firstEndingAfter(blocks_, range.begin);
+       next != blocks_.end() && next->first < range.end; ++next) {
+    const Block& block = next->second;
+    if (block.kind != MemoryKind::Variable) continue;
+    if (block.end() <= address) range.begin = block.end();
+    if (block.base > address) range.end = block.base;
+  }
+  return range;
+}
+
 void AllocationMap::join(Block block, Join which) {
   const uint64_t reach = which == Join::Touching ? 1 : 0;
   abi::AddressRange run = block.range();

@@ -143,7 +143,8 @@ uint64_t CopyChecker::locateSymbol(const HostCall& call, const void* symbol) {
     Block block{.base = range->begin,
                 .sizeBytes = range->end - range->begin,
                 .context = context,
-                .kind = MemoryKind::Variable};
+                .kind = MemoryKind::Variable,
+                .hasOpenEnd = true};
     if (const char* name = deviceNameOf(symbol, call.module())) {
       block.name = std::make_shared<std::string>(demangle(name));
     }
