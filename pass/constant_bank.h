@@ -6,7 +6,8 @@
 
 namespace cudamem::pass {
 
-// Moves the largest such variables to global memory, until the rest fit.
+// Moves such variables to global memory: those that other files expect there, and then the largest
+// until the rest fit.
 void relieveConstantBank(llvm::Module& module);
 
 }  // namespace cudamem::pass

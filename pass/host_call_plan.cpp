@@ -154,9 +154,7 @@ class Planner {
 
 }  // namespace
 
-bool isLaunchStub(const Function& function) {
-  return function.getName().contains(kStubPrefix);
-}
+bool isLaunchStub(const Function& function) { return function.getName().contains(kStubPrefix); }
 
 bool isCudartName(StringRef name) {
   return hasApiPrefix(name, "cuda") || hasApiPrefix(name, "__cuda");

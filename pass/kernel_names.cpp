@@ -40,6 +40,8 @@ bool nameStubsAsNvccDoes(Module& module) {
     if (stub.isDeclarationForLinker()) {
       stub.deleteBody();
       stub.setName(name);
+      // A library registers the stub itself, so an entry in a program's PLT cannot stand for it.
+      if (stub.hasDefaultVisibility()) stub.setDSOLocal(false);
       continue;
     }
     // Nothing here uses the alias, and the optimiser must not drop it for that.

@@ -82,7 +82,58 @@ class MixedObjects(Workspace):
         self.assertIn("last is 12", self.call("./a.out", "4"))
 
 
+class AcrossFiles(Workspace):
+    LAUNCH = """#include <cstdio>
+        int main() {
+          int *out, result = 0;
+          cudaMalloc(&out, sizeof(int));
+          void* arguments[] = {&out};
+          cudaLaunchKernel((void*)compute, 1, 1, arguments);
+          cudaMemcpy(&result, out, sizeof(int), cudaMemcpyDeviceToHost);
+          std::printf("result %d", result);
+        }
+        """
+
+    def test_const_data_is_where_other_files_expect_it(self):
+        declarations = "extern __device__ const int a[2]; extern __constant__ int b[10000];\n"
+        self.write(
+            "data.cu",
+            declarations
+            + """__device__ const int a[2] = {1, 2};
+            __constant__ int b[10000] = {10, 20};
+            extern const int forTheHost[20000] = {3};
+            static const int own[10000] = {100, 200};
+            __device__ int ownAt(int i) { return own[i]; }
+            """,
+        )
+        self.write(
+            "main.cu",
+            declarations
+            + """__device__ int ownAt(int i);
+            __global__ void compute(int* out) { *out = a[1] + b[1] + ownAt(1); }
+            """
+            + self.LAUNCH,
+        )
+        self.call(NVCC, ARCH_FLAG, "-rdc=true", "data.cu", "main.cu")
+        self.assertIn("result 222", self.call("./a.out"))
+
+    def test_kernel_of_a_library_in_a_program_at_a_fixed_address(self):
+        self.write("library.cu", "__global__ void compute(int* out) { *out = 7; }\n")
+        self.write("main.cu", "__global__ void compute(int* out);\n" + self.LAUNCH)
+        flags = [ARCH_FLAG, "-cudart=shared"]
+        self.call(NVCC, *flags, "-shared", "library.cu", "-o", "library.so")
+        library = self.folder / "library.so"
+        self.call(NVCC, *flags, "-Xcompiler", "-fno-pie,-no-pie", "main.cu", library)
+        self.assertIn("result 7", self.call("./a.out", LD_LIBRARY_PATH=str(TOOLKIT / "lib64")))
+
+
 class Commands(Workspace):
+    def test_implicit_headers_suit_every_standard(self):
+        self.write("k.cu", "struct half {}; __global__ void k(int* p) { *p = __ldcg(p); }\n")
+        for standard in ("c++03", "c++11", "c++20"):
+            flags = [f"-std={standard}", "-D__NVCC__", "-ptx"]
+            self.assertEqual(self.call(NVCC, ARCH_FLAG, *flags, "k.cu"), "")
+
     def test_one_step_with_debug_code_and_per_thread_streams(self):
         self.call(NVCC, ARCH_FLAG, "-g", "-G", "--default-stream", "per-thread", "-x", "cu", DEMO)
         self.assert_finds(["./a.out"], DEMO_FAULT)

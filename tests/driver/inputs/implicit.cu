@@ -23,6 +23,11 @@ struct Data {
   unsigned long count;
 };
 
+struct Handle {
+  const char* pointer;
+  __device__ operator const char*() const { return pointer; }
+};
+
 __global__ void copyWithHints(Data* data) {
   __stcs(data->quad, __ldca(data->quad + 1));
   __stcg(data->real, __ldlu(data->real + 1));
@@ -31,7 +36,7 @@ __global__ void copyWithHints(Data* data) {
   __stcg(data->byte, __ldca(data->byte + 1) + 1);
   for (int i = 0; i < 3; ++i) __stwt(&data->count, __ldcg(&data->count) + __ldcs(&data->count));
   data->count += __ldcv(&data->count);
-  data->byte[0] = __ldcs(data->byte) + 1;
+  data->byte[0] = __ldcs(Handle{data->byte}) + 1;
   data->byte[0] = __ldcs(data->byte) - 1;
   const Shape* shape = new Triangle;
   data->corners = isnan(nan("")) ? shape->corners() : 0;

@@ -28,7 +28,7 @@ namespace __cudamem_nvcc {
 // Has the second parameter take its type from the first.
 template <class T>
 struct Operand {
-  static_assert(sizeof(T) <= 8, "clang does not support __nv_atomic_* on 16 bytes");
+  _Static_assert(sizeof(T) <= 8, "clang does not support __nv_atomic_* on 16 bytes");
   typedef __remove_cv(T) Type;
 };
 

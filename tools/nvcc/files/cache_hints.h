@@ -65,10 +65,22 @@ union Bits {
   }
 
 // Clang takes its own two for pure, and would reuse the value loaded after a store or in a loop.
-#define __ldcg __cudamem_ldcg
-#define __ldcs __cudamem_ldcs
 __CUDAMEM_LOAD(__cudamem_ldcg, "ld.global.cg")
 __CUDAMEM_LOAD(__cudamem_ldcs, "ld.global.cs")
+// These take whatever else converts to a pointer that clang's take.
+#if __cplusplus >= 201103L
+template <class T>
+__device__ __forceinline__ decltype(__ldcg(*(T*)0)) __cudamem_ldcg(const T& pointer) {
+  return __cudamem_ldcg((const decltype(__ldcg(pointer))*)pointer);
+}
+template <class T>
+__device__ __forceinline__ decltype(__ldcs(*(T*)0)) __cudamem_ldcs(const T& pointer) {
+  return __cudamem_ldcs((const decltype(__ldcs(pointer))*)pointer);
+}
+#endif
+#define __ldcg __cudamem_ldcg
+#define __ldcs __cudamem_ldcs
+
 __CUDAMEM_LOAD(__ldcv, "ld.global.cv")
 __CUDAMEM_LOAD(__ldca, "ld.global.ca")
 __CUDAMEM_LOAD(__ldlu, "ld.global.lu")

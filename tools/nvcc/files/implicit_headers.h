@@ -29,9 +29,20 @@
 #ifdef __NVCC__
 #pragma push_macro("__NVCC__")
 #undef __NVCC__
-#include <cuda/std/functional>
+#include <cuda/std/__cccl/compiler.h>
+
 #include <nv/target>
 #pragma pop_macro("__NVCC__")
+// To clang, every lambda is an ordinary one.
+#define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_host_device_lambda_closure_type(...) false
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
+#endif
+
+// Tells the plugin which variables are in constant memory by the program's choice.
+#if defined(__CUDA_ARCH__) && defined(__CUDACC_RDC__)
+#undef __constant__
+#define __constant__ __attribute__((constant, annotate("cudamem.constant")))
 #endif
 
 // Clang would ignore the attribute, and give host and device a copy each.
