@@ -45,6 +45,10 @@ enum KernelFlag : uint32_t {
   kExempt = 1 << 6,          // disable_sanitizer_instrumentation: there is one variant, unchecked.
   kUnboundedStack = 1 << 7,  // Recursion or indirect calls: checks need a larger stack limit.
   kLaunchesKernels = 1 << 8,
+  // May spin until another block, another kernel or the host acts: it has, itself or in what it may
+  // call, a loop whose end depends on a volatile, atomic or inline-assembly read. Polling the clock
+  // does not count.
+  kMayWait = 1 << 9,
 };
 
 struct KernelInfo {

@@ -7,7 +7,7 @@
 namespace cudamem::abi {
 
 // Raised whenever a layout or a meaning in this folder changes.
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 // Names a site or a variable: its module's id above its index there. Zero names nothing.
 using Handle = uint64_t;
