@@ -63,7 +63,8 @@ add_library(cudamem_pass MODULE
   sites.cpp
   source_frames.cpp
   source_marks.cpp
-  traps.cpp)
+  traps.cpp
+  waiting_loops.cpp)
 target_link_libraries(cudamem_pass PRIVATE cudamem_proof_planner)
 target_precompile_headers(cudamem_pass PRIVATE
   <llvm/Analysis/LoopInfo.h> <llvm/Analysis/ValueTracking.h> <llvm/IR/Dominators.h>

@@ -20,6 +20,7 @@
 #include "math_library.h"
 #include "register_budget.h"
 #include "settings.h"
+#include "waiting_loops.h"
 
 using namespace llvm;
 
@@ -102,11 +103,13 @@ void DeviceModule::check(Module& module, Effort effort) {
     if (isExempt(*function)) remarkOnExemptFunction(*function);
   }
 
+  const FunctionSet waiting = functionsThatMayWait(module);
   HelperVersions helpers(module);
   std::vector<KernelVariants> kernels;
   for (Function* function : functions) {
     if (!isKernel(*function)) continue;
     kernels.emplace_back(*function, std::move(plans_[function->getName()]), helpers, sites, effort);
+    if (waiting.contains(function)) kernels.back().noteThatItMayWait();
   }
   const std::vector<CheckedFunction> others = helpers.finish();
 

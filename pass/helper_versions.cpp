@@ -18,14 +18,6 @@ namespace {
 
 constexpr size_t kMaxGuesses = 4;
 
-// Defined in another file of the program, and not by CUDA.
-bool isInOtherModule(const Function& function) {
-  const StringRef name = function.getName();
-  return function.isDeclaration() && !function.isIntrinsic() && !function.isVarArg() &&
-         !isCheckedVersion(function) && !name.starts_with("__") && !name.starts_with("cuda") &&
-         !is_contained({"vprintf", "malloc", "free"}, name);
-}
-
 SmallVector<CallInst*> callsIn(Function& function) {
   SmallVector<CallInst*> calls;
   for (Instruction& instruction : instructions(function)) {
@@ -46,6 +38,13 @@ bool needsVersionsItself(Function& function) {
 }
 
 }  // namespace
+
+bool isInOtherModule(const Function& function) {
+  const StringRef name = function.getName();
+  return function.isDeclaration() && !function.isIntrinsic() && !function.isVarArg() &&
+         !isCheckedVersion(function) && !name.starts_with("__") && !name.starts_with("cuda") &&
+         !is_contained({"vprintf", "malloc", "free"}, name);
+}
 
 bool isExempt(const Function& function) {
   return function.hasFnAttribute(Attribute::DisableSanitizerInstrumentation);

@@ -42,6 +42,9 @@ class HelperVersions {
   bool callsOtherModules_ = false;
 };
 
+// Defined in another file of the program, and not by CUDA.
+bool isInOtherModule(const llvm::Function& function);
+
 bool isExempt(const llvm::Function& function);
 
 }  // namespace cudamem::pass

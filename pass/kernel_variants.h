@@ -21,6 +21,9 @@ class KernelVariants {
   KernelVariants(llvm::Function& kernel, KernelPlan plan, HelperVersions& helpers, SiteTable& sites,
                  Effort effort);
 
+  void noteThatItMayWait() { info_.flags |= abi::kMayWait; }
+  [[nodiscard]] bool mayWait() const { return (info_.flags & abi::kMayWait) != 0; }
+
   // Inserts the checks, drops a variant that has none, and describes the rest for the runtime.
   void check(const SourceMarks& marks);
 

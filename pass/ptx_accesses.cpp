@@ -177,9 +177,7 @@ bool isPrivateToThread(const PtxStatement& statement) {
 void addInlinePtxAccesses(CallBase& call, Accesses& result) {
   const PtxText& text = textOf(call);
   const ArrayRef<PtxStatement> statements = text.statements;
-  const bool jumps = any_of(statements, [](const PtxStatement& statement) {
-    return statement.opcode[0] == "bra" || statement.opcode[0] == "brx";
-  });
+  const bool jumps = inlinePtxHasBranches(call);
   for (const auto& [index, statement] : enumerate(statements)) {
     if (!mentionsMemory(statement)) continue;
     const InlineOperands operands(call, statements.take_front(index), statement);
@@ -243,6 +241,12 @@ void addIntrinsicAccesses(CallBase& call, Accesses& result) {
 bool inlinePtxMustStayConverged(const CallBase& call) {
   const PtxText& text = textOf(call);
   return text.leaksNames || !all_of(text.statements, isPrivateToThread);
+}
+
+bool inlinePtxHasBranches(const CallBase& call) {
+  return any_of(textOf(call).statements, [](const PtxStatement& statement) {
+    return statement.opcode[0] == "bra" || statement.opcode[0] == "brx";
+  });
 }
 
 bool inlinePtxLeavesState(const CallBase& call) {

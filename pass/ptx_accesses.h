@@ -13,6 +13,8 @@ void addIntrinsicAccesses(llvm::CallBase& call, Accesses& result);
 // Clang takes all inline PTX for convergent. This says whether it is, or cannot be copied.
 bool inlinePtxMustStayConverged(const llvm::CallBase& call);
 
+bool inlinePtxHasBranches(const llvm::CallBase& call);
+
 // Whether later inline PTX may use a name that this declares, or a carry that it sets.
 bool inlinePtxLeavesState(const llvm::CallBase& call);
 
