@@ -50,9 +50,11 @@ add_library(cudamem_pass MODULE
   loop_progress.cpp
   loop_ranges.cpp
   math_library.cpp
+  nvcc_linkage.cpp
   plugin.cpp
   pointer_origin.cpp
   ptx_accesses.cpp
+  ptx_file_names.cpp
   ptx_instructions.cpp
   ptx_syntax.cpp
   range_tests.cpp

@@ -18,6 +18,8 @@
 #include "kernel_variants.h"
 #include "linking_faults.h"
 #include "math_library.h"
+#include "nvcc_linkage.h"
+#include "ptx_file_names.h"
 #include "register_budget.h"
 #include "settings.h"
 #include "waiting_loops.h"
@@ -72,6 +74,7 @@ bool isUncheckedDeviceModule(const Module& module) {
 void DeviceModule::begin(Module& module) {
   inlineAddressConversions(module);
   mendForLinking(module);
+  if (standsInForNvcc()) noteHiddenSymbols(module);
   relieveConstantBank(module);
   if (standsInForNvcc()) keepSharedProductsRounded(module);
   marks_.noteFunctions(module);
@@ -95,7 +98,10 @@ void DeviceModule::prove(Module& module) {
 void DeviceModule::check(Module& module, Effort effort) {
   revealConstantFaults(module);
   const SmallVector<Function*> functions = definitions(module);
-  if (functions.empty() && dataOf(module).empty()) return;
+  if (functions.empty() && dataOf(module).empty()) {
+    escapeFileNamesForPtx(module);
+    return;
+  }
   SiteTable sites(moduleIdOf(module));
   const std::vector<GlobalVariable*> data = dataOf(module);
   for (Function* function : functions) {
@@ -131,6 +137,7 @@ void DeviceModule::check(Module& module, Effort effort) {
     reportFatalInternalError("cudamem: the checked code is malformed; this is our fault");
   }
   exportDeviceIr(module);
+  escapeFileNamesForPtx(module);
   budgetRegisters(module, kernels, effort);
 }
 

@@ -10,6 +10,7 @@
 #include "device_module.h"
 #include "host_calls.h"
 #include "kernel_names.h"
+#include "nvcc_linkage.h"
 #include "settings.h"
 
 using namespace llvm;
@@ -46,8 +47,9 @@ Step<Module> hostStep() {
   return Step<Module>([](Module& module) {
     if (module.getTargetTriple().isNVPTX()) return false;
     const bool isInstrumented = instrumentHostModule(module);
-    const bool isRenamed = standsInForNvcc() && nameStubsAsNvccDoes(module);
-    return isInstrumented || isRenamed;
+    if (!standsInForNvcc()) return isInstrumented;
+    const bool isRelinked = setLinkageAsNvccDoes(module);
+    return nameStubsAsNvccDoes(module) || isRelinked || isInstrumented;
   });
 }
 

@@ -105,7 +105,9 @@ StringMap<unsigned> probeRegisters(const Module& module, ArrayRef<Function*> ker
   const Scratch cubin("cubin");
   const Scratch log("log");
   if (!writePtx(*copyOf(module, kernels), *kernels[0], ptx.path())) return {};
-  const StringRef architecture = kernels[0]->getFnAttribute("target-cpu").getValueAsString();
+  // cudamem-nvcc names the GPU here if the PTX is for an older one.
+  const char* gpu = kernels[0]->hasFnAttribute("tune-cpu") ? "tune-cpu" : "target-cpu";
+  const StringRef architecture = kernels[0]->getFnAttribute(gpu).getValueAsString();
   SmallVector<StringRef> command{ptxas, "-v",         "--gpu-name", architecture,
                                  "-o",  cubin.path(), ptx.path()};
   if (!isWholeProgram()) command.push_back("-c");

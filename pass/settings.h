@@ -18,6 +18,9 @@ inline bool isWholeProgram() { return setting("CUDAMEM_WHOLE_PROGRAM") == "1"; }
 // The project is written for nvcc, and some of its objects may be nvcc's.
 inline bool standsInForNvcc() { return setting("CUDAMEM_AS_NVCC") == "1"; }
 
+// As nvcc's -static-global-template-stub.
+inline bool hasStaticTemplateStubs() { return setting("CUDAMEM_STATIC_STUBS") == "1"; }
+
 // Turned off, every access is tested where it happens: for finding a fault in a proof.
 inline bool proofsAreOn() { return setting("CUDAMEM_PROOFS") != "0"; }
 

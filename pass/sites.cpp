@@ -10,7 +10,10 @@ namespace cudamem::pass {
 namespace {
 
 // JSON holds only UTF-8, and a file's name need not be.
-std::string asUtf8(StringRef text) { return json::isUTF8(text) ? text.str() : json::fixUTF8(text); }
+json::Value asJson(StringRef text) {
+  if (json::isUTF8(text)) return text.str();
+  return json::Array(text.bytes());
+}
 
 // As the source spells it: the optimiser appends suffixes, and mangling adds the enclosing
 // function.
@@ -39,7 +42,7 @@ SiteTable::SiteTable(uint64_t moduleId) : moduleId_(moduleId) {
   variables_.add(json::Object{});  // Number zero stands for no variable.
 }
 
-uint32_t SiteTable::addString(StringRef text) { return strings_.add(asUtf8(text)); }
+uint32_t SiteTable::addString(StringRef text) { return strings_.add(asJson(text)); }
 
 json::Array SiteTable::addFrames(ArrayRef<SourceFrame> frames) {
   json::Array numbers;

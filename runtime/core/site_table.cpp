@@ -58,7 +58,12 @@ class ModuleText {
 
   std::string string(const Json& index) {
     const Json& text = index.is_string() ? index : row("strings", number(index, kNoIndex));
-    return text.is_string() ? text.get<std::string>() : "";
+    if (text.is_string()) return text.get<std::string>();
+    std::string bytes;
+    for (const Json& byte : text.is_array() ? text : nothing()) {
+      bytes += static_cast<char>(number(byte, '?'));
+    }
+    return bytes;
   }
 
   void addFrame(Stack& stack, const Json& index) {

@@ -18,7 +18,8 @@ struct Invocation {
   bool linksStatically = false;
   bool namesCudart = false;
   bool relocatableDeviceCode = false;
-  bool standsInForNvcc = false;  // Set by cudamem-nvcc, and by no flag.
+  bool standsInForNvcc = false;         // Set by cudamem-nvcc, and by no flag.
+  bool hasStaticTemplateStubs = false;  // Likewise.
   bool hostHasFullDebugInfo = false;
   bool deviceHasFullDebugInfo = false;
   std::string toolkit;  // From --cuda-path.

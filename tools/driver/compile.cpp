@@ -24,6 +24,7 @@ Ending runCheckedBuild(const Invocation& invocation) {
   if (invocation.compiles) {
     requireMatchingVersion(toolchain.clang);
     requireOwnFile(toolchain.prefix.plugin());
+    if (toolchain.toolkit) requireMatchingVersion(*toolchain.toolkit);
   }
   if (invocation.links) requireOwnFile(toolchain.prefix.runtime());
 

@@ -109,6 +109,7 @@ Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchai
     command.environment["CUDAMEM_PTXAS"] = requireToolkit(toolchain.toolkit).program("ptxas");
     if (!invocation.relocatableDeviceCode) command.environment["CUDAMEM_WHOLE_PROGRAM"] = "1";
     if (invocation.standsInForNvcc) command.environment["CUDAMEM_AS_NVCC"] = "1";
+    if (invocation.hasStaticTemplateStubs) command.environment["CUDAMEM_STATIC_STUBS"] = "1";
   }
   if (invocation.links) appendQuietly(command.words, linkFlags(invocation, toolchain));
   return command;

@@ -1,11 +1,16 @@
 #include "driver/toolchain.h"
 
+#include <fstream>
+#include <sstream>
+
 #include "build_config.h"
 #include "support/process.h"
 #include "support/tool.h"
 
 namespace cudamem::tools {
 namespace {
+
+constexpr int kCudaMajorVersion = 13;
 
 std::string clangRemedy() {
   return std::string("Install clang-") + kBuiltForLlvm + ", or set CUDAMEM_CLANG to its clang++.";
@@ -20,6 +25,19 @@ bool leadsBackToDriver(const Path& candidate) {
   return file_size(file) == file_size(file.parent_path() / "cudamem-clang++", noSibling);
 }
 
+int cudartVersionIn(const Path& header) {
+  std::ifstream stream(header);
+  for (std::string line; std::getline(stream, line);) {
+    if (!line.starts_with("#define")) continue;
+    std::string directive;
+    std::string name;
+    int value = 0;
+    std::istringstream(line) >> directive >> name >> value;
+    if (name == "CUDART_VERSION") return value;
+  }
+  return 0;
+}
+
 std::optional<Toolkit> toolkitAt(const Path& folder) {
   if (folder.empty()) return std::nullopt;
   const Path root = absolute(folder);
@@ -28,6 +46,7 @@ std::optional<Toolkit> toolkitAt(const Path& folder) {
     return std::nullopt;
   }
   toolkit.libraries = root / (is_directory(root / "lib64") ? "lib64" : "lib");
+  toolkit.version = cudartVersionIn(toolkit.include() / "cuda_runtime_api.h");
   return toolkit;
 }
 
@@ -101,6 +120,16 @@ std::optional<Toolkit> toolkitOf(const Path& program) {
 Toolkit requireToolkit(const std::optional<Toolkit>& toolkit) {
   if (!toolkit) throw Error("no CUDA toolkit found. Install CUDA 13, or set CUDA_PATH to it.");
   return *toolkit;
+}
+
+void requireMatchingVersion(const Toolkit& toolkit) {
+  if (toolkit.majorVersion() == kCudaMajorVersion) return;
+  const std::string found = toolkit.version == 0
+                                ? "has no CUDART_VERSION in include/cuda_runtime_api.h"
+                                : "is CUDA " + std::to_string(toolkit.majorVersion()) + "." +
+                                      std::to_string(toolkit.minorVersion());
+  throw Error("the toolkit '" + toolkit.root.string() + "' " + found + ", but cudamem needs CUDA " +
+              std::to_string(kCudaMajorVersion) + ". Install that, and set CUDA_PATH to it.");
 }
 
 Toolchain findToolchain(const Path& namedToolkit) {

@@ -23,7 +23,10 @@ struct Prefix {
 struct Toolkit {
   Path root;
   Path libraries;
+  int version = 0;  // CUDART_VERSION, such as 13010. Zero if the headers do not say.
 
+  int majorVersion() const { return version / 1000; }
+  int minorVersion() const { return version % 1000 / 10; }
   Path include() const { return root / "include"; }
   Path program(const char* name) const { return root / "bin" / name; }
 };
@@ -49,6 +52,9 @@ std::string requireMatchingVersion(const Path& clang);
 // the prefix's own, the one that cudamem was built with, and the usual places.
 std::optional<Toolkit> findToolkit(const Path& named);
 Toolkit requireToolkit(const std::optional<Toolkit>& toolkit);
+
+// CUDA changes the signatures of functions between major versions, and the runtime knows one set.
+void requireMatchingVersion(const Toolkit& toolkit);
 
 // The toolkit that has `program` in its bin folder.
 std::optional<Toolkit> toolkitOf(const Path& program);

@@ -1,5 +1,6 @@
 add_library(cudamem_nvcc_plan STATIC
-  clang_flags.cpp command_line.cpp linkable_ptx.cpp nvcc_plan.cpp option_table.cpp)
+  clang_flags.cpp command_line.cpp gpu_targets.cpp linkable_ptx.cpp nvcc_plan.cpp
+  option_table.cpp)
 target_link_libraries(cudamem_nvcc_plan PUBLIC cudamem_driver)
 target_precompile_headers(cudamem_nvcc_plan REUSE_FROM cudamem_tool_support)
 
@@ -14,7 +15,13 @@ add_custom_command(OUTPUT ${files}/entry_points.inc
   VERBATIM)
 add_custom_target(cudamem_entry_points DEPENDS ${files}/entry_points.inc)
 
+# Goes into users' objects, so it must need nothing that their link commands lack.
+add_library(cudamem_openmp STATIC openmp/loops.c openmp/tasks.c openmp/teams.c)
+target_compile_options(cudamem_openmp PRIVATE -O2 -fno-sanitize=all -fno-lto)
+set_target_properties(cudamem_openmp PROPERTIES
+  OUTPUT_NAME openmp ARCHIVE_OUTPUT_DIRECTORY ${files})
+
 add_executable(cudamem_nvcc main.cpp)
 target_link_libraries(cudamem_nvcc PRIVATE cudamem_nvcc_plan)
 set_target_properties(cudamem_nvcc PROPERTIES OUTPUT_NAME cudamem-nvcc)
-add_dependencies(cudamem_nvcc cudamem_entry_points cudamem_pass)
+add_dependencies(cudamem_nvcc cudamem_entry_points cudamem_openmp cudamem_pass)

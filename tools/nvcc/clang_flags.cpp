@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "driver/plan.h"
 #include "support/tool.h"
 
 namespace cudamem::tools {
@@ -16,15 +15,24 @@ constexpr std::string_view kLenience =
     "-Wno-ignored-optimization-argument "
     "-Wno-unused-command-line-argument";
 
-// Host compiler flags, by how they start, that clang would otherwise apply to device code too.
-constexpr std::string_view kHostOnly =
-    "-O -g -ffast-math -ffinite-math -funsafe-math -fassociative-math -freciprocal-math "
-    "-ffp-contract -fsanitize -fno-sanitize -fstack-protector -fprofile -ftest-coverage "
-    "--coverage -fcf-protection -fstack-clash";
+// Host compiler flags, by how they start. These change the code that is made, and under nvcc no
+// such flag reaches device code.
+constexpr std::string_view kHostOnly = "-f -O -g -pg --coverage";
+
+// The exceptions decide what compiles. Clang's device compile reads the host's code too.
+constexpr std::string_view kLanguageFlags =
+    "-fpermissive -fexceptions -fno-exceptions -frtti -fno-rtti -fconstexpr- -ftemplate- "
+    "-fcoroutines -fchar8_t -fno-char8_t -fms-extensions -fno-operator-names -fno-access-control "
+    "-faligned-new -fsized-deallocation -flax-vector-conversions -fgnu-keywords -fdollars-in- "
+    "-fbracket-depth -finput-charset -fexec-charset -fsyntax-only -fdiagnostics- -fmessage-length "
+    "-fmax-errors -ffile-prefix-map -fmacro-prefix-map -fdebug-prefix-map";
+
+// What -use_fast_math replaces, besides what clang's own flag does.
+constexpr std::string_view kFastFunctions = "expf exp10f log10f powf tanf tanhf";
 
 // Clang warns of other things than the compiler that the project keeps free of warnings, and the
 // linker cannot read clang's IR.
-constexpr std::string_view kDropped = "-Werror -pedantic-errors -flto -fno-fat-lto -fopenmp";
+constexpr std::string_view kDropped = "-Werror -pedantic-errors -flto -fno-fat-lto";
 
 bool startsWithOneOf(const std::string& word, std::string_view prefixes) {
   const Words list = split(prefixes, ' ');
@@ -32,19 +40,12 @@ bool startsWithOneOf(const std::string& word, std::string_view prefixes) {
                      [&](const std::string& prefix) { return word.starts_with(prefix); });
 }
 
-// nvcc pastes these items into a shell command, so one may hold several words.
-Words wordsOf(const Words& items) {
-  Words words;
-  for (const std::string& item : items) append(words, splitQuoted(item));
-  return words;
-}
-
 Words hostCompilerFlags(const NvccCommandLine& line) {
   const bool forwards =
       line.has("forward-unknown-to-host-compiler") || line.has("forward-unknown-opts");
   Words flags;
   for (const NvccArgument& argument : line.arguments()) {
-    if (argument.is("Xcompiler")) append(flags, wordsOf(argument.values));
+    if (argument.is("Xcompiler")) append(flags, argument.values);
     if (!argument.isUnknown()) continue;
     if (forwards) {
       append(flags, argument.spelling);
@@ -55,15 +56,26 @@ Words hostCompilerFlags(const NvccCommandLine& line) {
   return flags;
 }
 
+// In nvcc's order, so that the same flag wins.
 void addHostFlags(const NvccCommandLine& line, Words& flags) {
-  append(flags, {"-Xarch_host", "-O" + line.last("O", "0")});
   // The project was tested with GCC, which exploits signed overflow in fewer places than clang.
-  append(flags, {"-Xarch_host", "-fwrapv"});
-  if (line.has("g")) append(flags, {"-Xarch_host", "-g"});
-  if (line.has("shared")) flags.emplace_back("-fPIC");
-  for (const std::string& flag : hostCompilerFlags(line)) {
+  Words host = {"-O0", "-fwrapv"};
+  if (line.has("shared")) host.emplace_back("-fPIC");
+  append(host, hostCompilerFlags(line));
+  if (line.has("O")) host.push_back("-O" + line.last("O"));
+  if (line.has("g")) host.emplace_back("-g");
+  if (line.has("pg")) host.emplace_back("-pg");
+  for (const std::string& flag : host) {
     if (startsWithOneOf(flag, kDropped)) continue;
-    if (startsWithOneOf(flag, kHostOnly)) flags.emplace_back("-Xarch_host");
+    if (flag == "-fopenmp") {
+      // The adapter in openmp/ turns the calls for libomp into calls for GCC's library, which the
+      // project links. The macro is GCC's too, and device code sees it.
+      append(flags, {"-Xarch_host", "-fopenmp=libomp", "-U_OPENMP", "-D_OPENMP=201511"});
+      continue;
+    }
+    if (startsWithOneOf(flag, kHostOnly) && !startsWithOneOf(flag, kLanguageFlags)) {
+      flags.emplace_back("-Xarch_host");
+    }
     flags.push_back(flag);
   }
 }
@@ -78,9 +90,17 @@ void addLanguageFlags(const NvccCommandLine& line, Words& flags) {
 
 void addMathFlags(const NvccCommandLine& line, Words& flags) {
   const bool fast = line.has("use_fast_math");
-  if (fast) flags.emplace_back("-fgpu-approx-transcendentals");
+  if (fast) {
+    flags.emplace_back("-fgpu-approx-transcendentals");
+    for (const std::string& name : split(kFastFunctions, ' ')) {
+      flags.push_back(join({"-D__nv_", name, "=__nv_fast_", name}, ""));
+    }
+  }
   if (line.isTrue("ftz", fast)) flags.emplace_back("-fgpu-flush-denormals-to-zero");
-  if (!line.isTrue("prec-div", !fast)) append(flags, {"-mllvm", "-nvptx-prec-divf32=1"});
+  if (!line.isTrue("prec-div", !fast)) {
+    // div.approx, or div.full, which is right over the whole range.
+    append(flags, {"-mllvm", fast ? "-nvptx-prec-divf32=0" : "-nvptx-prec-divf32=1"});
+  }
   if (line.isTrue("prec-sqrt", !fast)) {
     // libdevice asks this, and takes the approximate root unless told otherwise.
     append(flags, {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_SQRT=1"});
@@ -92,14 +112,24 @@ void addMathFlags(const NvccCommandLine& line, Words& flags) {
   }
 }
 
+bool isRelocatable(const NvccCommandLine& line) {
+  return !line.has("dw") && (line.has("dc") || line.has("dlink") || line.isTrue("rdc", false));
+}
+
 void addDeviceFlags(const NvccCommandLine& line, Words& flags) {
   if (line.has("G") && !line.has("dopt")) {
     append(flags, {"-Xarch_device", "-O0", "-Xarch_device", "-g", "-D__CUDACC_DEBUG__"});
   } else {
     append(flags, {"-Xarch_device", "-O3"});
   }
+  // nvcc assumes nothing from the types of pointers, and kernels cast them freely.
+  append(flags, {"-Xarch_device", "-fno-strict-aliasing"});
+  // It means nothing on a GPU. The plugin carries the outcome over to the host's symbols.
+  if (line.isTrue("device-entity-has-hidden-visibility", true)) {
+    append(flags, {"-Xarch_device", "-fvisibility=hidden"});
+  }
   // Clang's older driver makes the relocatable objects that nvlink and nvcc know.
-  if (!line.has("dw") && (line.has("dc") || line.has("dlink") || line.isTrue("rdc", false))) {
+  if (isRelocatable(line)) {
     append(flags, {"-fgpu-rdc", "--no-offload-new-driver", "-D__CUDACC_RDC__"});
   }
   if (line.has("extended-lambda") || line.has("expt-extended-lambda")) {
@@ -108,7 +138,7 @@ void addDeviceFlags(const NvccCommandLine& line, Words& flags) {
   if (line.has("expt-relaxed-constexpr")) flags.emplace_back("-D__CUDACC_RELAXED_CONSTEXPR__");
   flags.emplace_back("-D_CG_CLUSTER_INTRINSICS_AVAILABLE");
 
-  Words forPtxas = wordsOf(line.values("Xptxas"));
+  Words forPtxas = line.values("Xptxas");
   if (line.has("maxrregcount")) forPtxas.push_back("--maxrregcount=" + line.last("maxrregcount"));
   if (line.has("res-usage")) forPtxas.emplace_back("-v");
   for (const std::string& word : forPtxas) append(flags, {"-Xcuda-ptxas", word});
@@ -126,60 +156,30 @@ void addStreamFlags(const NvccCommandLine& line, Language language, Words& flags
   if (language == Language::Cuda) append(flags, {"-Xclang", "-fgpu-default-stream=per-thread"});
 }
 
-// The names in "compute_80,sm_86" or "arch=compute_80,code=[sm_86]", after any "code=".
-void addArchitectures(std::string text, Words& architectures) {
-  if (const size_t code = text.find("code="); code != std::string::npos) text.erase(0, code + 5);
-  std::erase_if(text,
-                [](char c) { return std::string_view("[]\"'\\ ").find(c) != std::string::npos; });
-  for (const std::string& name : split(text, ',')) {
-    if (name.starts_with("arch=")) continue;
-    const bool isKeyword = name == "native" || name == "all" || name == "all-major";
-    if (!isKeyword && !startsWithOneOf(name, "sm_ compute_ lto_")) {
-      throw Error("unsupported GPU architecture '" + name + "'");
-    }
-    const std::string real = isKeyword ? name : "sm" + name.substr(name.find('_'));
-    if (!contains(architectures, real)) architectures.push_back(real);
-  }
-}
-
 }  // namespace
 
-Words clangFlagsFor(const NvccCommandLine& line, Language language,
-                    std::set<std::string>& warnings) {
+Words clangFlagsFor(const NvccCommandLine& line, Language language) {
   if (const NvccArgument* unsupported = line.find(OptionRole::Unsupported)) {
     throw Error("'" + unsupported->spelling.front() +
                 "' cannot be honoured with clang. Drop it, or name the file in a "
                 "--cudamem-unchecked list.");
   }
-  if (contains(hostCompilerFlags(line), "-fopenmp")) {
-    warnings.insert(
-        "-fopenmp is ignored, because clang cannot use GCC's OpenMP library. "
-        "Parallel regions in checked files run on one thread.");
-  }
   Words flags = split(kLenience, ' ');
+  if (language != Language::C) addLanguageFlags(line, flags);
+  addHostFlags(line, flags);
   for (const NvccArgument& argument : line.arguments()) {
     if (!argument.has(OptionRole::SameInClang)) continue;
     const std::string flag = "-" + std::string(argument.option->name);
     if (argument.option->form == OptionForm::Bare) flags.push_back(flag);
     for (const std::string& value : argument.values) append(flags, {flag, value});
   }
-  if (language != Language::C) addLanguageFlags(line, flags);
-  addHostFlags(line, flags);
   if (language == Language::Cuda) addDeviceFlags(line, flags);
   addStreamFlags(line, language, flags);
   return flags;
 }
 
-Words namedArchitectures(const NvccCommandLine& line) {
-  Words architectures;
-  if (line.has("cudamem-arch")) {
-    addArchitectures(line.last("cudamem-arch"), architectures);
-    return architectures;
-  }
-  Words names = line.values("gencode");
-  append(names, line.has("code") ? line.values("code") : Words{line.last("arch")});
-  for (const std::string& text : names) addArchitectures(text, architectures);
-  return architectures.empty() ? Words{kDefaultArchitecture} : architectures;
+bool hasStaticTemplateStubs(const NvccCommandLine& line) {
+  return line.isTrue("static-global-template-stub", true) && !isRelocatable(line);
 }
 
 }  // namespace cudamem::tools

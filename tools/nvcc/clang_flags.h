@@ -1,22 +1,16 @@
 // Says in clang's flags what an nvcc command line asks of the compiler.
 #pragma once
 
-#include <set>
-#include <string>
-
 #include "nvcc/command_line.h"
 
 namespace cudamem::tools {
 
 enum class Language { C, Cxx, Cuda };
 
-// Without files, mode and architectures. Adds to `warnings` what it can honour only in part, and
-// throws Error for what it cannot honour at all.
-Words clangFlagsFor(const NvccCommandLine& line, Language language,
-                    std::set<std::string>& warnings);
+// Without files, mode and architectures. Throws Error for what it cannot honour.
+Words clangFlagsFor(const NvccCommandLine& line, Language language);
 
-// The GPUs that -arch, -code and -gencode name, such as "sm_90a", or one of nvcc's keywords such as
-// "native". Virtual ones count as real, since clang always makes both.
-Words namedArchitectures(const NvccCommandLine& line);
+// Whether each file is to have its own stub for a template kernel.
+bool hasStaticTemplateStubs(const NvccCommandLine& line);
 
 }  // namespace cudamem::tools

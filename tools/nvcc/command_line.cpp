@@ -12,26 +12,72 @@ namespace {
 
 constexpr int kMaxOptionsFileDepth = 32;
 
-// Commas separate, except after a backslash or between double quotes. Only a macro keeps the
-// quotes.
-Words splitList(std::string_view text, const NvccOption& option) {
+// Commas separate, except after a backslash or between double quotes. A backslash that escapes one
+// of `escapable` goes; if that is empty, every backslash does.
+Words splitAtCommas(std::string_view text, std::string_view escapable) {
   Words items(1);
   bool inQuotes = false;
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
-    if (c == '\\' && i + 1 < text.size() && (text[i + 1] == ',' || text[i + 1] == '"')) {
+    if (c == '\\' && i + 1 < text.size() &&
+        (escapable.empty() || escapable.find(text[i + 1]) != std::string_view::npos)) {
       items.back() += text[++i];
-    } else if (c == '"') {
-      inQuotes = !inQuotes;
-      if (option.name == "D") items.back() += c;
     } else if (c == ',' && !inQuotes) {
       items.emplace_back();
     } else {
+      if (c == '"') inQuotes = !inQuotes;
       items.back() += c;
     }
   }
   std::erase(items, "");
   return items;
+}
+
+// The words that a POSIX shell makes of `text`, without its expansions.
+Words splitAsShell(std::string_view text) {
+  Words words;
+  bool inWord = false;
+  char openQuote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    const bool separates = openQuote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0;
+    if (!separates && !inWord) words.emplace_back();
+    inWord = !separates;
+    if (separates) continue;
+    if (c == '\\' && i + 1 < text.size() && openQuote != '\'' &&
+        (openQuote == 0 ||
+         std::string_view("\\\"$`").find(text[i + 1]) != std::string_view::npos)) {
+      words.back() += text[++i];
+    } else if (openQuote == 0 ? c == '"' || c == '\'' : c == openQuote) {
+      openQuote = openQuote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  return words;
+}
+
+std::string inDoubleQuotes(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) quoted += c == '"' ? "\\\"" : std::string(1, c);
+  return quoted + '"';
+}
+
+// nvcc splits a list, and pastes the items into a shell command: a macro in quotes, and the options
+// of another tool bare. So two readers take backslashes away, and projects write them to suit.
+Words splitList(std::string_view text, const NvccOption& option) {
+  const bool isMacro = option.name == "D";
+  const bool isForTool = option.name.starts_with('X');
+  Words values;
+  for (std::string& item : splitAtCommas(text, isMacro || isForTool ? "" : ",")) {
+    if (isMacro || isForTool) {
+      append(values, splitAsShell(isMacro ? inDoubleQuotes(item) : item));
+    } else {
+      std::erase(item, '"');
+      if (!item.empty()) values.push_back(item);
+    }
+  }
+  return values;
 }
 
 struct Spelled {
@@ -77,7 +123,7 @@ void NvccCommandLine::read(const Words& words, int depth) {
     }
     for (const std::string& file : argument.values) {
       if (depth == kMaxOptionsFileDepth) throw Error("options file '" + file + "' includes itself");
-      read(splitQuoted(readText(file)), depth + 1);
+      read(splitQuoted(readUtf8Text(file)), depth + 1);
     }
   }
 }

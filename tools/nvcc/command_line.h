@@ -14,7 +14,7 @@ namespace cudamem::tools {
 struct NvccArgument {
   const NvccOption* option = nullptr;
   Words spelling;  // As the user wrote it.
-  Words values;    // One for each item of a list.
+  Words values;    // One for each item of a list, or each word that it gives another tool.
 
   bool isInput() const { return option == nullptr && !spelling.front().starts_with('-'); }
   bool isUnknown() const { return option == nullptr && !isInput(); }

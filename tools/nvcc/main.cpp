@@ -54,6 +54,7 @@ Ending runStep(const Step& step) {
   if (step.checkedSource.empty()) return run(withoutFlagVariables(step.words));
   Invocation invocation = parseArguments(step.words);
   invocation.standsInForNvcc = true;
+  invocation.hasStaticTemplateStubs = step.hasStaticTemplateStubs;
   const Ending ending = runCheckedBuild(invocation);
   if (!ending.succeeded() && ending.signal == 0) {
     std::cerr << kName << ": clang could not compile '" << step.checkedSource
@@ -78,7 +79,7 @@ Ending build(const NvccCommandLine& line, const Toolkit& toolkit) {
                                   return askNvccForArchitectures(toolkit, keyword);
                                 }};
   for (const std::string& list : line.values("cudamem-unchecked")) {
-    append(surroundings.uncheckedPatterns, parseUncheckedList(readText(list)));
+    append(surroundings.uncheckedPatterns, parseUncheckedList(readUtf8Text(list)));
   }
 
   const NvccPlan plan = planNvcc(line, surroundings);

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 
 #include "nvcc/clang_flags.h"
@@ -128,7 +129,8 @@ class Planner {
     }));
   }
 
-  // The object also gets the loader, so that whatever links it needs to know nothing of cudamem.
+  // The object also gets the loader, and the OpenMP adapter if it uses that, so that whatever links
+  // it needs to know nothing of cudamem.
   void addCheckedObject(const std::string& source, const Path& output) {
     const Path bare = scratchFile("bare.o");
     Words flags = {"-c", "-fno-addrsig"};
@@ -137,22 +139,23 @@ class Planner {
                                                line_.last("o"));
     flags.push_back("-cuid=" + std::to_string(id));
     append(flags, dependencyFlags(mode_ != nullptr ? output : Path(line_.last("o", "a.out"))));
-    addChecked(source, architectures(), flags, bare);
+    addChecked(source, targets(), flags, bare);
     addCommand({around_.clang, "-r", "-nostdlib", "-O2", "-fPIC",
                 "-DCUDAMEM_RUNTIME_PATH=" + cStringLiteral(around_.prefix.runtime()), bare, "-x",
-                "c", around_.prefix.nvccFiles() / "loader.c", "-o", output});
+                "c", around_.prefix.nvccFiles() / "loader.c", "-x", "none",
+                around_.prefix.nvccFiles() / "libopenmp.a", "-o", output});
   }
 
   void addDeviceImage(const std::string& source, const Path& output) {
     if (languageOf(source) != Language::Cuda) {
       throw Error(mode_->spelling.front() + " needs CUDA source, not '" + source + "'");
     }
-    const auto compile = [&](const std::string& gpu, std::string_view kind, const Path& file) {
+    const auto compile = [&](const GpuTarget& target, std::string_view kind, const Path& file) {
       Words flags = dependencyFlags(output);
       append(flags, {"--cuda-device-only", kind == "ptx" ? "-S" : "-c"});
-      addChecked(source, {gpu}, flags, file);
+      addChecked(source, {target}, flags, file);
     };
-    const Words gpus = architectures();
+    const std::vector<GpuTarget>& gpus = targets();
     if (!mode_->is("fatbin")) {
       if (gpus.size() > 1)
         throw Error(mode_->spelling.front() + " needs a single GPU architecture");
@@ -161,31 +164,40 @@ class Planner {
       return;
     }
     Words pack = {around_.toolkit.program("fatbinary"), "-64", "--create=" + output.string()};
-    for (const std::string& gpu : gpus) {
+    for (const GpuTarget& target : gpus) {
       for (const char* kind : {"elf", "ptx"}) {
         const Path file = scratchFile(kind);
-        compile(gpu, kind, file);
-        pack.push_back(join({"--image3=kind=", kind, ",sm=", gpu.substr(3), ",file=", file}, ""));
+        compile(target, kind, file);
+        pack.push_back(
+            join({"--image3=kind=", kind, ",sm=", target.gpu.substr(3), ",file=", file}, ""));
       }
     }
     addCommand(pack);
   }
 
-  void addChecked(const std::string& source, const Words& gpus, const Words& flags,
+  void addChecked(const std::string& source, const std::vector<GpuTarget>& gpus, const Words& flags,
                   const Path& output) {
     const auto language = languageOf(source).value_or(Language::Cuda);
     Words words = {"--cuda-path=" + around_.toolkit.root.string()};
     if (language == Language::Cuda) {
       append(words, {"-include", around_.prefix.nvccFiles() / "implicit_headers.h"});
-      for (const std::string& gpu : gpus) words.push_back("--offload-arch=" + gpu);
+      for (const GpuTarget& target : gpus) append(words, clangFlagsFor(target, plan_.warnings));
+    } else {
+      // A CUDA source gets these from implicit_headers.h.
+      append(words, {"-D__CUDACC_VER_MAJOR__=" + std::to_string(around_.toolkit.majorVersion()),
+                     "-D__CUDACC_VER_MINOR__=" + std::to_string(around_.toolkit.minorVersion()),
+                     "-D__CUDACC_VER_BUILD__=0"});
     }
-    append(words, clangFlagsFor(line_, language, plan_.warnings));
+    append(words, {"-U__CUDA_ARCH_LIST__", "-D__CUDA_ARCH_LIST__=" + architectureList(targets())});
+    append(words, clangFlagsFor(line_, language));
     append(words, {"-idirafter", around_.prefix.nvccFiles(),
                    "-D__CUDAMEM_GCC_OMP_HEADER=" + cStringLiteral(around_.gccHeaders / "omp.h")});
     append(words, flags);
     const char* name = language == Language::Cuda ? "cuda" : language == Language::C ? "c" : "c++";
     append(words, {"-x", name, source, "-o", output});
-    plan_.steps.push_back({.words = words, .checkedSource = source});
+    plan_.steps.push_back({.words = words,
+                           .checkedSource = source,
+                           .hasStaticTemplateStubs = hasStaticTemplateStubs(line_)});
   }
 
   // Spelt out, because clang would name them after the scratch object.
@@ -198,22 +210,20 @@ class Planner {
     return flags;
   }
 
-  Words architectures() const {
-    Words gpus;
-    for (const std::string& name : namedArchitectures(line_)) {
-      append(gpus, name.starts_with("sm_") ? Words{name} : around_.resolveArchitectures(name));
-    }
-    return gpus;
+  // On demand: a keyword costs a run of nvcc, and a command for nvcc alone is its own to judge.
+  const std::vector<GpuTarget>& targets() {
+    if (targets_.empty()) targets_ = gpuTargets(line_, around_.resolveArchitectures);
+    return targets_;
   }
 
   // The user's command for the real nvcc, without the options that have these roles.
-  Words nvccCommand(std::set<OptionRole> leftOut, const InputMapper& mapInput) const {
+  Words nvccCommand(std::set<OptionRole> leftOut, const InputMapper& mapInput) {
     leftOut.insert({Own, LinkTimeOptimisation});
     Words words = {around_.toolkit.program("nvcc")};
     if (line_.has("cudamem-arch")) {
       leftOut.insert(Architecture);
-      for (const std::string& gpu : architectures()) {
-        words.push_back("-gencode=arch=compute" + gpu.substr(2) + ",code=" + gpu);
+      for (const GpuTarget& target : targets()) {
+        words.push_back("-gencode=arch=compute" + target.gpu.substr(2) + ",code=" + target.gpu);
       }
     }
     for (const NvccArgument& argument : line_.arguments()) {
@@ -245,6 +255,7 @@ class Planner {
   const NvccSurroundings& around_;
   const NvccArgument* mode_;
   NvccPlan plan_;
+  std::vector<GpuTarget> targets_;
   int scratchFiles_ = 0;
 };
 
@@ -257,9 +268,10 @@ NvccPlan planNvcc(const NvccCommandLine& line, const NvccSurroundings& surroundi
 Words parseUncheckedList(std::string_view text) {
   constexpr char kSpace[] = " \t\r";
   Words patterns;
-  for (const std::string& line : split(text, '\n')) {
+  for (std::string line : split(text, '\n')) {
+    line.resize(std::min({line.size(), (' ' + line).find(" #"), line.find("\t#")}));
     const size_t start = line.find_first_not_of(kSpace);
-    if (start == std::string::npos || line[start] == '#') continue;
+    if (start == std::string::npos) continue;
     patterns.push_back(line.substr(start, line.find_last_not_of(kSpace) + 1 - start));
   }
   return patterns;

@@ -2,13 +2,13 @@
 // does all the rest, device linking included.
 #pragma once
 
-#include <functional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "driver/toolchain.h"
 #include "nvcc/command_line.h"
+#include "nvcc/gpu_targets.h"
 
 namespace cudamem::tools {
 
@@ -21,14 +21,14 @@ struct NvccSurroundings {
   Path scratch;
   Path workingFolder;
   Words uncheckedPatterns;
-  // Turns native, all or all-major into GPUs.
-  std::function<Words(const std::string& keyword)> resolveArchitectures;
+  KeywordResolver resolveArchitectures;
 };
 
 struct Step {
   // If there is a checked source, these are arguments for the clang++ driver; else a whole command.
   Words words;
   std::string checkedSource;
+  bool hasStaticTemplateStubs = false;
   Path ptxForUser;  // The output, if it is what -ptx asked for.
 };
 
@@ -40,7 +40,8 @@ struct NvccPlan {
 // Touches no file. Throws Error for a command line that cannot be honoured.
 NvccPlan planNvcc(const NvccCommandLine& line, const NvccSurroundings& surroundings);
 
-// The patterns in a --cudamem-unchecked list: one a line, without comments and stray spaces.
+// The patterns in a --cudamem-unchecked list: one a line, without stray spaces. A comment starts
+// with a # that begins a word.
 Words parseUncheckedList(std::string_view text);
 
 }  // namespace cudamem::tools

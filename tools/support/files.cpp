@@ -30,6 +30,17 @@ std::string readText(const Path& file) {
   return text;
 }
 
+std::string readUtf8Text(const Path& file) {
+  std::string text = readText(file);
+  const bool hasWideMark = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
+  if (hasWideMark || text.find('\0') != std::string::npos) {
+    throw Error("'" + file.string() + "' " +
+                (hasWideMark ? "is in UTF-16 or UTF-32" : "has zero bytes, as UTF-16 does") +
+                ". Save it as UTF-8.");
+  }
+  return text;
+}
+
 void writeText(const Path& file, std::string_view text) {
   std::ofstream stream(file, std::ios::binary);
   if (!(stream << text << std::flush)) fail("write", file);

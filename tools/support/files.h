@@ -12,6 +12,8 @@ using Path = std::filesystem::path;
 
 // Without a leading byte order mark.
 std::string readText(const Path& file);
+// The same, but refuses by name a file in UTF-16 or UTF-32, or one that is not text.
+std::string readUtf8Text(const Path& file);
 void writeText(const Path& file, std::string_view text);
 
 bool isExecutable(const Path& file);

@@ -17,6 +17,9 @@
 #define __CUDACC_VER_MAJOR__ (CUDA_VERSION / 1000)
 #define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)
 #define __CUDACC_VER_BUILD__ 0
+#define __CUDA_API_VER_MAJOR__ __CUDACC_VER_MAJOR__
+#define __CUDA_API_VER_MINOR__ __CUDACC_VER_MINOR__
+#define __CUDACC_DEVICE_ATOMIC_BUILTINS__ 1
 
 // Defined any earlier, this makes the toolkit include <new> before clang declares a device malloc.
 #ifdef __CUDAMEM_EXTENDED_LAMBDA
@@ -82,6 +85,20 @@ __CUDAMEM_REAL_ORDER(double, double, double)
 // Clang declares these two for the device, but never defines them.
 static inline __device__ double nan(const char*) { return __builtin_nan(""); }
 static inline __device__ float nanf(const char*) { return __builtin_nanf(""); }
+
+// Clang's overloads multiply repeatedly, and the first returns a float. The attribute makes these
+// the better match.
+#if __cplusplus >= 201103L
+static inline __device__ double pow(float x, int n) __attribute__((enable_if(true, ""))) {
+  return pow((double)x, (double)n);
+}
+static inline __device__ double pow(double x, int n) __attribute__((enable_if(true, ""))) {
+  return pow(x, (double)n);
+}
+namespace std {
+using ::pow;
+}
+#endif
 
 static inline __device__ float __tanhf(float x) {
   asm("tanh.approx.f32 %0, %0;" : "+f"(x));
