@@ -62,9 +62,11 @@ add_library(cudamem_pass MODULE
   register_probe.cpp
   restarts.cpp
   scopes.cpp
+  shared_indices.cpp
   sites.cpp
   source_frames.cpp
   source_marks.cpp
+  stack_growth.cpp
   traps.cpp
   waiting_loops.cpp)
 target_link_libraries(cudamem_pass PRIVATE cudamem_proof_planner)

@@ -43,7 +43,6 @@ void addCallAccesses(CallBase& call, Accesses& result) {
     if (auto* transfer = dyn_cast<MemTransferInst>(intrinsic)) {
       result.list.push_back(makeAccess(call, 1, abi::AccessKind::Read, transfer->getLength(),
                                        transfer->getSourceAlign()));
-      result.list.back().flags = abi::kAggregate;
     }
     result.list.push_back(makeAccess(call, 0, abi::AccessKind::Write, intrinsic->getLength(),
                                      intrinsic->getDestAlign()));
@@ -55,7 +54,6 @@ void addCallAccesses(CallBase& call, Accesses& result) {
     if (!call.isByValArgument(operand)) continue;
     result.list.push_back(makeAccess(call, operand, abi::AccessKind::Read,
                                      call.getParamByValType(operand), call.getParamAlign(operand)));
-    result.list.back().flags = abi::kAggregate;
   }
 }
 

@@ -33,6 +33,13 @@ inline constexpr uint64_t kMaxAlignment = 16;
 inline constexpr uint64_t kMaxSimpleBytes = uint64_t{1} << 20;
 inline constexpr uint32_t kWarpLanes = 32;
 
+// An address among the operands of a PTX instruction.
+struct PtxAddress {
+  unsigned argument;  // Of the call.
+  int64_t offsetBytes = 0;
+  bool isGeneric = false;  // Whatever space the instruction names.
+};
+
 struct Access {
   llvm::Instruction* instruction = nullptr;
   unsigned addressOperand = 0;
@@ -58,8 +65,8 @@ struct Access {
   std::optional<Condition> condition;
   uint32_t lanes = kWarpLanes;
   bool isCollective = false;  // The whole warp performs it or none of it does.
-  // For a bulk copy, the argument that is the barrier on which its bytes are counted.
-  std::optional<unsigned> barrierArgument;
+  // For a bulk copy, the barrier on which its bytes are counted.
+  std::optional<PtxAddress> barrier;
   std::string what;  // Names anything but a plain access in the report.
 
   [[nodiscard]] llvm::Value* address() const { return instruction->getOperand(addressOperand); }

@@ -152,9 +152,10 @@ BoundsValues BoundsBuilder::lookUp(Value* root, abi::Space space) {
             builder_.getInt64(0)};
   }
   Value* table = directory();
-  // The table and the scope are in the entry block, and so may the root be.
+  Value* running = context();
+  // The table, the context and the scope are in the entry block, and so may the root be.
   Value* latest = isa<Instruction>(root) ? root : table;
-  for (Value* input : {table, scope()}) {
+  for (Value* input : {table, running, scope()}) {
     const auto* other = dyn_cast<Instruction>(input);
     const auto* sofar = cast<Instruction>(latest);
     if (other != nullptr && other->getParent() == sofar->getParent() && sofar->comesBefore(other)) {
@@ -162,9 +163,9 @@ BoundsValues BoundsBuilder::lookUp(Value* root, abi::Space space) {
     }
   }
   moveAfter(latest);
-  Value* found =
-      callLibrary(builder_, LibraryFunction::Lookup,
-                  {table, genericAddress(builder_, root, space), scope(), builder_.getFalse()});
+  Value* found = callLibrary(
+      builder_, LibraryFunction::Lookup,
+      {table, genericAddress(builder_, root, space), scope(), running, builder_.getFalse()});
   return {builder_.CreateExtractValue(found, 0), builder_.CreateExtractValue(found, 1),
           isa<Constant>(scope()) ? builder_.getInt64(0) : builder_.CreateExtractValue(found, 2)};
 }

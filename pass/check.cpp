@@ -1,6 +1,7 @@
 #include "check.h"
 
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "abi/checks.h"
 
@@ -36,7 +37,6 @@ uint8_t flagsFromPlace(const Access& access, const AccessFacts& facts, const Ori
        (isa<CallBase>(instruction) && file.contains("/__atomic/")))) {
     flags |= abi::kEnclosingWord;
   }
-  if (facts.wasAggregate) flags |= abi::kAggregate;
   const bool isOnlyCopied = isa<LoadInst>(instruction) && facts.wasAggregate &&
                             all_of(instruction.users(), IsaPred<StoreInst>);
   // Writing a bit-field reads its neighbours.
@@ -45,6 +45,23 @@ uint8_t flagsFromPlace(const Access& access, const AccessFacts& facts, const Ori
     flags |= abi::kMayBeUnwritten;
   }
   return flags;
+}
+
+// If the back end can see that the address is local, it makes plain accesses of the atomic.
+bool mayBeLocalAtomic(const Check& check) {
+  return check.access.kind == abi::AccessKind::Atomic && check.access.what != "mbarrier" &&
+         check.access.space == abi::Space::Unknown && check.origin.space == abi::Space::Unknown;
+}
+
+// Leaves such an atomic to the device library if it is aimed at local memory: no test passes then.
+void failIfLocal(Check& check) {
+  IRBuilder<> builder(check.access.instruction);
+  Value* address = builder.CreateBitOrPointerCast(check.access.address(), builder.getPtrTy());
+  check.bounds.size =
+      builder.CreateSelect(builder.CreateIntrinsic(Intrinsic::nvvm_isspacep_local, {address}),
+                           builder.getInt64(0), check.bounds.size);
+  check.access.flags |= abi::kNeedsSharedOrGlobal;
+  check.isFinal = false;
 }
 
 }  // namespace
@@ -133,7 +150,7 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
   check.isFinal =
       isLean &&
       (isFound || origin.isOnly(kOwnBounds | kKernelParameter | kUnbounded | kUndefined)) &&
-      (check.access.flags & abi::kEnclosingWord) == 0 && !access.barrierArgument;
+      (check.access.flags & abi::kEnclosingWord) == 0 && !access.barrier;
   if (origin.root != nullptr) {
     const Root root = origins_.rootOf(origin.root, access.space);
     check.rootAlignment = root.alignment;
@@ -154,6 +171,7 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
       check.rootAlignment = access.alignment;
     }
   }
+  if (mayBeLocalAtomic(check)) failIfLocal(check);
   check.site = siteOf(check, facts);
   noteUseOfRoot(check);
   return check;

@@ -104,6 +104,10 @@ void dropKernelAttributes(Function& function) {
   }
 }
 
+std::string checkedNameOf(StringRef original) {
+  return (original + "__cudamem_v" + Twine(abi::kVersion)).str();
+}
+
 Function* declareChecked(Function& original) {
   Type* longWord = Type::getInt64Ty(original.getContext());
   SmallVector<Type*> parameters(original.getFunctionType()->params());
@@ -113,9 +117,9 @@ Function* declareChecked(Function& original) {
   if (isGenericPointer(result)) result = StructType::get(result, longWord, longWord, longWord);
 
   // The version keeps objects of two ABIs from calling each other's checked functions.
-  Function* checked = Function::Create(
-      FunctionType::get(result, parameters, false), GlobalValue::ExternalLinkage,
-      original.getName() + "__cudamem_v" + Twine(abi::kVersion), original.getParent());
+  Function* checked =
+      Function::Create(FunctionType::get(result, parameters, false), GlobalValue::ExternalLinkage,
+                       checkedNameOf(original.getName()), original.getParent());
   setCheckedAttributes(original, *checked);
   return checked;
 }

@@ -29,6 +29,7 @@ void dropKernelAttributes(llvm::Function& function);
 
 // Declares the checked version of `original`.
 llvm::Function* declareChecked(llvm::Function& original);
+std::string checkedNameOf(llvm::StringRef original);
 bool isCheckedVersion(const llvm::Function& function);
 
 // Gives `checked` a copy of the body of `original`. The bounds that it returns are poison so far.

@@ -22,6 +22,8 @@
 #include "ptx_file_names.h"
 #include "register_budget.h"
 #include "settings.h"
+#include "shared_indices.h"
+#include "stack_growth.h"
 #include "waiting_loops.h"
 
 using namespace llvm;
@@ -88,6 +90,7 @@ void DeviceModule::beforeMerging(Function& function) { marks_.markNew(function);
 void DeviceModule::prove(Module& module) {
   for (Function* function : definitions(module)) {
     marks_.refresh(*function);
+    signSharedIndices(*function);
     const bool isDead = isWholeProgram() && !isKernel(*function) && function->use_empty();
     if (!proofsAreOn() || isDead || isExempt(*function)) continue;
     KernelPlan plan = proveAccesses(*function, marks_);
@@ -139,6 +142,7 @@ void DeviceModule::check(Module& module, Effort effort) {
   exportDeviceIr(module);
   escapeFileNamesForPtx(module);
   budgetRegisters(module, kernels, effort);
+  measureStackGrowth(module, kernels);
 }
 
 }  // namespace cudamem::pass

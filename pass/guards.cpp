@@ -69,12 +69,15 @@ void performOnlyIf(Instruction& instruction, Value* condition) {
 
 // Threads wait for a bulk copy by counting its bytes, which must arrive even if it is left out.
 void emitBytesArrived(Builder& builder, const Access& copy) {
-  Value* barrier = copy.instruction->getOperand(*copy.barrierArgument);
+  Value* barrier = copy.instruction->getOperand(copy.barrier->argument);
   Type* word = builder.getInt32Ty();
+  if (copy.barrier->isGeneric)
+    barrier = builder.CreateBitOrPointerCast(barrier, builder.getPtrTy());
   barrier = barrier->getType()->isPointerTy()
                 ? builder.CreatePtrToInt(
                       builder.CreateAddrSpaceCast(barrier, builder.getPtrTy(kSharedSpace)), word)
                 : builder.CreateTrunc(barrier, word);
+  barrier = builder.CreateAdd(barrier, ConstantInt::getSigned(word, copy.barrier->offsetBytes));
   InlineAsm* arrive = InlineAsm::get(
       FunctionType::get(builder.getVoidTy(), {word, word}, false),
       "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [$0], $1;", "r,r,~{memory}", true);
@@ -101,7 +104,7 @@ Value* emitDecision(Instruction* point, Checks checks,
     builder.SetInsertPoint(SplitBlockAndInsertIfThen(zeroes, point, false));
     builder.CreateMemSet(copy->getRawDest(), builder.getInt8(0), copy->getLength(),
                          copy->getDestAlign());
-  } else if (first.barrierArgument) {
+  } else if (first.barrier) {
     builder.SetInsertPoint(SplitBlockAndInsertIfThen(builder.CreateNot(allowed), point, false));
     emitBytesArrived(builder, first);
   }
@@ -279,7 +282,7 @@ void emitRegion(const GuardStep& step) {
     merged->addIncoming(map[&instruction], copy);
   }
 
-  SmallVector<Check> copies;
+  SmallVector<Check, 0> copies;
   for (const Check* check : step.checks) copies.push_back(checkInCopy(*check, map));
   for (ArrayRef<Check> rest = copies; !rest.empty();) {
     Instruction* instruction = rest.back().access.instruction;

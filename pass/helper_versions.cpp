@@ -81,7 +81,7 @@ Function* HelperVersions::plainOf(Function& original) {
   if (Function* known = plain_.lookup(&original)) return known;
   ValueToValueMapTy map;
   Function* plain = CloneFunction(&original, map);
-  plain->setName(original.getName() + "__cudamem_plain");
+  plain->setName(original.getName() + kPlainHelperSuffix);
   plain->setLinkage(GlobalValue::InternalLinkage);
   plain_[&original] = plain;
   callPlain(*plain);

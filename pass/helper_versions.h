@@ -11,6 +11,8 @@
 
 namespace cudamem::pass {
 
+inline constexpr llvm::StringLiteral kPlainHelperSuffix = "__cudamem_plain";
+
 class HelperVersions {
  public:
   // Looks at the module as the optimiser left it.

@@ -21,8 +21,7 @@ bool hasApiPrefix(StringRef name, StringRef prefix) {
 
 // The runtime supplies or observes these itself, and needs only the stack.
 bool isPoolMark(const Function& function) {
-  return function.getName().starts_with("cudamem_pool_") ||
-         function.getName().contains("nvtxMemRegions");
+  return function.getName().starts_with("cudamem_pool_") || function.getName().contains("nvtxMem");
 }
 
 // Looks through aliases, as which clang emits most constructors and destructors.

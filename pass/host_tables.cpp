@@ -1,9 +1,12 @@
 #include "host_tables.h"
 
+#include <llvm/Analysis/MemoryBuiltins.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
+
+#include <array>
 
 #include "abi/records.h"
 #include "host_call_plan.h"
@@ -18,7 +21,7 @@ namespace {
 constexpr int kConstructorPriority = 1;
 
 static_assert(sizeof(abi::HostFrame) == 32 && sizeof(abi::HostSymbol) == 32 &&
-                  sizeof(abi::HostModule) == 56 && sizeof(abi::CallSite) == 56,
+                  sizeof(abi::HostModule) == 56 && sizeof(abi::CallSite) == 72,
               "This file builds these structures field by field.");
 
 void addSymbol(std::vector<DeviceSymbol>& symbols, Value* host, Value* name, Value* size) {
@@ -28,6 +31,19 @@ void addSymbol(std::vector<DeviceSymbol>& symbols, Value* host, Value* name, Val
   symbols.push_back({cast<Constant>(host), deviceName,
                      sizeBytes != nullptr ? sizeBytes->getZExtValue() : 0,
                      isa<Function>(host) ? abi::SymbolKind::Kernel : abi::SymbolKind::Variable});
+}
+
+Constant* variableBytesOf(const CallBase& call) {
+  std::array<uint32_t, std::extent_v<decltype(abi::CallSite::variableBytes)>> bytes{};
+  for (auto [left, argument] : zip(bytes, call.args())) {
+    uint64_t size = 0;
+    if (argument->getType()->isPointerTy() &&
+        isa<AllocaInst, GlobalVariable>(getUnderlyingObject(argument)) &&
+        getObjectSize(argument, size, call.getDataLayout(), nullptr) && isUInt<32>(size)) {
+      left = size;
+    }
+  }
+  return ConstantDataArray::get(call.getContext(), ArrayRef(bytes));
 }
 
 }  // namespace
@@ -82,7 +98,8 @@ Constant* HostTables::frameFor(const CallBase& call, uint32_t flags) {
 
 Constant* HostTables::siteFor(const CallBase& call, StringRef api, uint32_t flags) {
   GlobalVariable* site =
-      define(ConstantStruct::getAnon({frameValue(call, flags), string(api), hostModule_, null_}),
+      define(ConstantStruct::getAnon(
+                 {frameValue(call, flags), string(api), hostModule_, null_, variableBytesOf(call)}),
              "cudamem.site");
   site->setConstant(false);
   return site;

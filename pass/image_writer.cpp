@@ -86,6 +86,18 @@ void writeKernelInfo(Function& kernel, abi::KernelInfo info, const KernelPlan& p
             blob.toConstant(kernel.getContext()));
 }
 
+void setStackGrowth(Function& kernel, uint32_t growth) {
+  GlobalVariable* symbol =
+      kernel.getParent()->getNamedGlobal((kernel.getName() + abi::kKernelInfoSuffix).str());
+  const StringRef bytes = cast<ConstantDataArray>(symbol->getInitializer())->getRawDataValues();
+  constexpr size_t kOffsetBytes = offsetof(abi::KernelInfo, stackGrowth);
+  Blob blob;
+  blob.append(ArrayRef(bytes.data(), kOffsetBytes));
+  blob.append(ArrayRef(growth));
+  blob.append(ArrayRef(bytes.data(), bytes.size()).drop_front(kOffsetBytes + sizeof growth));
+  symbol->setInitializer(blob.toConstant(kernel.getContext()));
+}
+
 std::vector<GlobalVariable*> dataOf(Module& module) {
   std::vector<GlobalVariable*> data;
   const NamedMDNode* annotations = module.getNamedMetadata("nvvm.annotations");

@@ -18,6 +18,8 @@ std::vector<abi::ParamInfo> parametersOf(const llvm::Function& kernel);
 
 // Fills in the version and the counts of `info`.
 void writeKernelInfo(llvm::Function& kernel, abi::KernelInfo info, const KernelPlan& plan);
+// Amends what that has written.
+void setStackGrowth(llvm::Function& kernel, uint32_t growth);
 
 // The program's own variables in global and constant memory.
 std::vector<llvm::GlobalVariable*> dataOf(llvm::Module& module);

@@ -22,7 +22,7 @@ class KernelVariants {
                  Effort effort);
 
   void noteThatItMayWait() { info_.flags |= abi::kMayWait; }
-  [[nodiscard]] bool mayWait() const { return (info_.flags & abi::kMayWait) != 0; }
+  [[nodiscard]] bool has(abi::KernelFlag flag) const { return (info_.flags & flag) != 0; }
 
   // Inserts the checks, drops a variant that has none, and describes the rest for the runtime.
   void check(const SourceMarks& marks);

@@ -34,14 +34,14 @@ class InlineOperands final : public PtxOperands {
     return index < size() ? valueOf(statement_.operands[index]) : nullptr;
   }
 
-  [[nodiscard]] std::optional<Address> address(size_t index) const override {
+  [[nodiscard]] std::optional<PtxAddress> address(size_t index) const override {
     StringRef text = index < size() ? StringRef(statement_.operands[index]) : "";
     if (!text.consume_front("[") || !text.consume_back("]")) return std::nullopt;
     const StringRef name = text.take_until([](char c) { return c == '+' || c == '-'; });
     StringRef rest = text.drop_front(name.size());
     rest.consume_front("+");
     const auto* offset = dyn_cast_or_null<ConstantInt>(valueOf(rest.empty() ? "0" : rest));
-    std::optional<Address> result = addressIn(name);
+    std::optional<PtxAddress> result = addressIn(name);
     if (!result || offset == nullptr) return std::nullopt;
     result->offsetBytes = offset->getSExtValue();
     return result;
@@ -79,8 +79,10 @@ class InlineOperands final : public PtxOperands {
     }
     if (left->getType() != right->getType()) return {};
     if (setter->opcode[2].starts_with("s")) predicate = ICmpInst::getSignedPredicate(predicate);
-    return {statement_.isNegated ? CmpInst::getInversePredicate(predicate) : predicate, left,
-            right};
+    // In `setp p|q`, q is the opposite of p.
+    const bool isSecond = StringRef(setter->operands[0]).split('|').second == statement_.predicate;
+    return {statement_.isNegated != isSecond ? CmpInst::getInversePredicate(predicate) : predicate,
+            left, right};
   }
 
  private:
@@ -118,8 +120,8 @@ class InlineOperands final : public PtxOperands {
   }
 
   // Looks through the cvta by which a template turns its pointer into an address in one space.
-  [[nodiscard]] std::optional<Address> addressIn(StringRef name) const {
-    if (const std::optional<unsigned> argument = argumentOf(name)) return Address{*argument};
+  [[nodiscard]] std::optional<PtxAddress> addressIn(StringRef name) const {
+    if (const std::optional<unsigned> argument = argumentOf(name)) return PtxAddress{*argument};
     const PtxStatement* conversion = lastWriteOf(name);
     if (conversion == nullptr || conversion->operands.size() != 2 ||
         !conversion->predicate.empty() ||
@@ -127,7 +129,7 @@ class InlineOperands final : public PtxOperands {
         (conversion->opcode[0] == "cvta" && !conversion->has("to"))) {
       return std::nullopt;
     }
-    std::optional<Address> source =
+    std::optional<PtxAddress> source =
         InlineOperands(call_, earlier_.take_front(conversion - earlier_.data()), *conversion)
             .addressIn(conversion->operands[1]);
     if (source) source->isGeneric |= conversion->opcode[0] == "cvta";
@@ -150,9 +152,9 @@ class IntrinsicOperands final : public PtxOperands {
     return index < size() && arguments_[index] >= 0 ? call_.getArgOperand(arguments_[index])
                                                     : nullptr;
   }
-  [[nodiscard]] std::optional<Address> address(size_t index) const override {
+  [[nodiscard]] std::optional<PtxAddress> address(size_t index) const override {
     if (value(index) == nullptr || !value(index)->getType()->isPointerTy()) return std::nullopt;
-    return Address{static_cast<unsigned>(arguments_[index])};
+    return PtxAddress{static_cast<unsigned>(arguments_[index])};
   }
 
  private:

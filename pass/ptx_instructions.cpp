@@ -73,7 +73,7 @@ class Reader {
   // Returns null, and notes the reason, if the access cannot be checked.
   Access* add(size_t operand, StringRef spaceName, AccessKind kind, Value* sizeBytes,
               uint64_t alignment) {
-    const std::optional<PtxOperands::Address> address = operands_.address(operand);
+    const std::optional<PtxAddress> address = operands_.address(operand);
     Type* type = address ? call_.getArgOperand(address->argument)->getType() : nullptr;
     const bool isPointer = type != nullptr && type->isPointerTy();
     if (isPointer && type->getPointerAddressSpace() == kClusterSpace) {
@@ -143,9 +143,7 @@ class Reader {
     const bool hasSourceSize = operands_.size() > (statement_.has("L2::cache_hint") ? 4 : 3);
     Value* sourceBytes = hasSourceSize ? operands_.value(3) : constant(bytes);
     if (sourceBytes != nullptr && sourceBytes->getType()->isIntegerTy(1)) sourceBytes = nullptr;
-    if (Access* source = addNamed(1, 1, AccessKind::Read, sourceBytes, bytes)) {
-      source->flags = abi::kAggregate;
-    }
+    addNamed(1, 1, AccessKind::Read, sourceBytes, bytes);
     addNamed(0, 0, AccessKind::Write, constant(bytes), bytes);
   }
 
@@ -156,14 +154,10 @@ class Reader {
       return;
     }
     Value* bytes = operands_.value(2);
-    if (Access* source = addNamed(1, 1, AccessKind::Read, bytes, kBulkAlignment)) {
-      source->flags = abi::kAggregate;
-    }
+    addNamed(1, 1, AccessKind::Read, bytes, kBulkAlignment);
     addNamed(0, 0, statement_.has("reduce") ? AccessKind::Atomic : AccessKind::Write, bytes,
              kBulkAlignment);
-    if (const std::optional<PtxOperands::Address> barrier = operands_.address(3)) {
-      for (Access& access : result_.list) access.barrierArgument = barrier->argument;
-    }
+    for (Access& access : result_.list) access.barrier = operands_.address(3);
   }
 
   void addMatrixRow(bool isLoad) {

@@ -13,17 +13,11 @@ namespace cudamem::pass {
 // The operands of one instruction, in PTX's order.
 class PtxOperands {
  public:
-  struct Address {
-    unsigned argument;  // Of the call.
-    int64_t offsetBytes = 0;
-    bool isGeneric = false;  // Whatever space the instruction names.
-  };
-
   virtual ~PtxOperands() = default;
   [[nodiscard]] virtual size_t size() const = 0;
   // Each gives nothing for an operand that is not known before the call.
   [[nodiscard]] virtual llvm::Value* value(size_t index) const = 0;
-  [[nodiscard]] virtual std::optional<Address> address(size_t index) const = 0;
+  [[nodiscard]] virtual std::optional<PtxAddress> address(size_t index) const = 0;
 };
 
 void addPtxInstructionAccesses(llvm::CallBase& call, const PtxStatement& statement,

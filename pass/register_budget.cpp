@@ -71,6 +71,17 @@ bool makesCallsThatReturn(const Function& variant) {
   });
 }
 
+// The linker refuses a kernel whose cap is below the need of a callee in another file.
+bool canBeCapped(const Function& plain) { return isWholeProgram() || !makesCallsThatReturn(plain); }
+
+// A cap in the PTX overrides --maxrregcount, so ours must know of that. So do launch bounds.
+void applyCommandLineLimit(Function& plain) {
+  constexpr unsigned kFewestRegisters = 24;  // ptxas raises a lower limit to this.
+  const unsigned limit = commandLineRegisterLimit();
+  if (limit == 0 || launchBoundOf(plain) != 0 || plain.hasFnAttribute("nvvm.maxnreg")) return;
+  cap(plain, std::max(limit, kFewestRegisters));
+}
+
 unsigned comfortable(const Function& variant, unsigned plain) {
   if (makesCallsThatReturn(variant)) return tierOf(plain + kSlackForCalls);
   return tierOf(plain < kRegistersWithRoomToSpare ? plain + kSlackForChecks : plain);
@@ -81,29 +92,29 @@ unsigned comfortable(const Function& variant, unsigned plain) {
 void budgetRegisters(Module& module, ArrayRef<KernelVariants> kernels, Effort effort) {
   SmallVector<Function*> plains;
   for (const KernelVariants& kernel : kernels) {
-    if (kernel.plain() != nullptr) plains.push_back(kernel.plain());
+    if (kernel.plain() == nullptr) continue;
+    plains.push_back(kernel.plain());
+    if (canBeCapped(*kernel.plain())) applyCommandLineLimit(*kernel.plain());
   }
-  const StringMap<unsigned> needs =
-      effort == Effort::Optimised ? probeRegisters(module, plains) : StringMap<unsigned>();
+  const StringMap<Usage> needs =
+      effort == Effort::Optimised ? probeUsage(module, plains) : StringMap<Usage>();
 
   for (const KernelVariants& kernel : kernels) {
-    // The linker refuses a kernel whose cap is below the need of a callee in another file.
-    if (kernel.plain() == nullptr || (!isWholeProgram() && makesCallsThatReturn(*kernel.plain()))) {
-      continue;
-    }
+    if (kernel.plain() == nullptr || !canBeCapped(*kernel.plain())) continue;
     Function& own = kernel.ownName();
     SmallPtrSet<const Function*, 8> seen;
-    const bool isCooperative = mayBeCooperative(*kernel.plain(), seen);
-    const unsigned plain = needs.lookup(kernel.plain()->getName());
+    // Its blocks may need to be on the device all at once, as many as fit without checks.
+    const bool isResident = kernel.has(abi::kMayWait) || mayBeCooperative(*kernel.plain(), seen);
+    const unsigned plain = needs.lookup(kernel.plain()->getName()).registers;
     if (plain == 0) {
-      if (isCooperative) {
+      if (isResident) {
         cap(own, kTiers.front());
       } else if (launchBoundOf(own) == 0) {
         cap(own, kRegistersForAnyBlock);
       }
       continue;
     }
-    const unsigned alwaysFits = isCooperative ? tierOf(plain)
+    const unsigned alwaysFits = isResident ? tierOf(plain)
                                 : launchBoundOf(own) != 0
                                     ? kTiers.back()
                                     : tierOf(std::max(plain, kRegistersForAnyBlock));

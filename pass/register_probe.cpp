@@ -84,21 +84,26 @@ bool writePtx(Module& module, const Function& kernel, StringRef path) {
   return true;
 }
 
-StringMap<unsigned> parseUsage(StringRef log) {
-  StringMap<unsigned> registers;
+StringMap<Usage> parseUsage(StringRef log) {
+  StringMap<Usage> usage;
   StringRef kernel;
+  StringRef function;
   for (const StringRef line : split(log, '\n')) {
     if (line.contains("Compiling entry function"))
       kernel = line.split('\'').second.split('\'').first;
-    StringRef used = line.split(": Used ").second;
-    if (unsigned count = 0; !used.consumeInteger(10, count)) registers[kernel] = count;
+    if (line.contains("Function properties for ")) function = line.rsplit(' ').second;
+    unsigned number = 0;
+    if (!line.split(": Used ").second.consumeInteger(10, number)) usage[kernel].registers = number;
+    if (line.contains("bytes stack frame") && !line.ltrim().consumeInteger(10, number)) {
+      usage[function].frameBytes = std::max(usage[function].frameBytes, number);
+    }
   }
-  return registers;
+  return usage;
 }
 
 }  // namespace
 
-StringMap<unsigned> probeRegisters(const Module& module, ArrayRef<Function*> kernels) {
+StringMap<Usage> probeUsage(const Module& module, ArrayRef<Function*> kernels) {
   const StringRef ptxas = setting("CUDAMEM_PTXAS");
   if (ptxas.empty() || kernels.empty()) return {};
   const Scratch ptx("ptx");
@@ -116,7 +121,7 @@ StringMap<unsigned> probeRegisters(const Module& module, ArrayRef<Function*> ker
     return {};
   }
   const auto text = MemoryBuffer::getFile(log.path());
-  return text ? parseUsage((*text)->getBuffer()) : StringMap<unsigned>();
+  return text ? parseUsage((*text)->getBuffer()) : StringMap<Usage>();
 }
 
 }  // namespace cudamem::pass

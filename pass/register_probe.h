@@ -1,4 +1,4 @@
-// Finds out how many registers ptxas gives a kernel.
+// Finds out how many registers and how much stack ptxas gives a function.
 #pragma once
 
 #include <llvm/ADT/ArrayRef.h>
@@ -7,8 +7,14 @@
 
 namespace cudamem::pass {
 
-// Compiles a copy of these kernels. The result, by name, is empty if that cannot be done.
-llvm::StringMap<unsigned> probeRegisters(const llvm::Module& module,
-                                         llvm::ArrayRef<llvm::Function*> kernels);
+struct Usage {
+  unsigned registers = 0;  // Of a kernel.
+  unsigned frameBytes = 0;
+};
+
+// Compiles a copy of these kernels and all that they call. The result, by name, is empty if that
+// cannot be done.
+llvm::StringMap<Usage> probeUsage(const llvm::Module& module,
+                                  llvm::ArrayRef<llvm::Function*> kernels);
 
 }  // namespace cudamem::pass

@@ -18,6 +18,12 @@ inline bool isWholeProgram() { return setting("CUDAMEM_WHOLE_PROGRAM") == "1"; }
 // The project is written for nvcc, and some of its objects may be nvcc's.
 inline bool standsInForNvcc() { return setting("CUDAMEM_AS_NVCC") == "1"; }
 
+// What --maxrregcount tells ptxas, or zero.
+inline unsigned commandLineRegisterLimit() {
+  unsigned limit = 0;
+  return setting("CUDAMEM_MAX_REGISTERS").getAsInteger(10, limit) ? 0 : limit;
+}
+
 // As nvcc's -static-global-template-stub.
 inline bool hasStaticTemplateStubs() { return setting("CUDAMEM_STATIC_STUBS") == "1"; }
 

@@ -187,11 +187,12 @@ class PollFlow {
 };
 
 bool hasWaitingLoop(Function& function, const Reach& polling) {
+  const DominatorTree tree(function);
+  const LoopInfo loops(tree);
+  if (any_of(loops, [](const Loop* loop) { return loop->hasNoExitBlocks(); })) return true;
   if (!polling.members().contains(&function)) return false;
   if (any_of(instructions(function), spinsInPtx)) return true;
-  const DominatorTree tree(function);
   const PostDominatorTree joins(function);
-  const LoopInfo loops(tree);
   return any_of(loops.getLoopsInPreorder(), [&](const Loop* loop) {
     const bool hasFence =
         any_of(loop->blocks(), [](const BasicBlock* block) { return any_of(*block, isFence); });

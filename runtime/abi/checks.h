@@ -10,10 +10,10 @@ namespace cudamem::abi {
 enum AccessFlag : uint8_t {
   // A 32-bit word that stands in for a byte or a half: it need only overlap its buffer.
   kEnclosingWord = 1 << 0,
-  // May take in padding, so it reads uninitialised memory only if none of it was written.
-  kAggregate = 1 << 1,
   // May read what nothing wrote: a library's speculative load, or a piece of a struct copy.
-  kMayBeUnwritten = 1 << 2,
+  kMayBeUnwritten = 1 << 1,
+  // An atomic through a generic address that may be local. The hardware has none for local memory.
+  kNeedsSharedOrGlobal = 1 << 2,
 };
 
 // One constant operand, since every register that a cold call needs is taken from the hot path.

@@ -72,6 +72,9 @@ struct CallSite {
   const char* api;  // The symbol as called: cudaMemcpy_ptds, cuMemAlloc_v2.
   const HostModule* module;
   void* cache;  // Starts as null; the runtime's to use.
+  // For each of the first arguments that points into a host variable of known size: the bytes from
+  // there to its end. Otherwise zero.
+  uint32_t variableBytes[4];
 };
 
 }  // namespace cudamem::abi

@@ -46,8 +46,8 @@ enum KernelFlag : uint32_t {
   kUnboundedStack = 1 << 7,  // Recursion or indirect calls: checks need a larger stack limit.
   kLaunchesKernels = 1 << 8,
   // May spin until another block, another kernel or the host acts: it has, itself or in what it may
-  // call, a loop whose end depends on a volatile, atomic or inline-assembly read. Polling the clock
-  // does not count.
+  // call, a loop whose end depends on a volatile, atomic or inline-assembly read, or that has no
+  // end. Polling the clock does not count.
   kMayWait = 1 << 9,
 };
 
@@ -62,7 +62,8 @@ struct KernelInfo {
   uint32_t uncheckedAccesses;  // Those that we have no way to check.
   uint32_t maxThreads;         // From __launch_bounds__, or zero.
   uint32_t windowCount;
-  uint32_t padding;
+  // With kUnboundedStack: at most how many times larger checks make a frame. Zero if unknown.
+  uint32_t stackGrowth;
 };
 static_assert(sizeof(KernelInfo) == 48);
 

@@ -73,8 +73,11 @@ enum class Fault : uint8_t {
   Suspect,
   // Threads were stopped because this site kept faulting. Follows the site's own record.
   Stopped,
+  LocalAtomic,
+  // A suppressed site has kept faulting, far from its buffer. Its threads go on.
+  SuppressedForLong,
 };
-inline constexpr unsigned kFaultCount = 12;
+inline constexpr unsigned kFaultCount = 14;
 
 // The first occurrence of a fault, by site, caller, kernel and kind. Lives in mapped host memory.
 struct Record {
@@ -94,9 +97,9 @@ struct Record {
   uint32_t blockDim[3];
   uint32_t slot;  // Where its repeats are counted.
   Fault fault;
-  Space space;  // Unknown where the site's own space applies.
-  uint16_t reserved;
-  uint32_t ready;  // Set to the record's position plus one, last, after a system-wide fence.
+  Space space;        // Unknown where the site's own space applies.
+  uint16_t isRepeat;  // The slot has its record. This one is of another launch or buffer.
+  uint32_t ready;     // Set to the record's position plus one, last, after a system-wide fence.
   uint32_t padding;
 };
 static_assert(sizeof(Record) == 152 && offsetof(Record, ready) == 144);
@@ -105,19 +108,24 @@ static_assert(sizeof(Record) == 152 && offsetof(Record, ready) == 144);
 struct Slot {
   uint64_t key;
   uint64_t count;
-  uint64_t gridId;       // The newest launch that faulted here,
-  uint64_t sinceNs;      // when it first did,
-  uint64_t countThen;    // and the count at that time.
-  uint32_t position;     // Of the slot's record, plus one.
-  uint32_t silentCount;  // Suppressed faults, which have no record.
+  uint64_t gridId;     // The newest launch that faulted here,
+  uint64_t sinceNs;    // when it first did,
+  uint64_t countThen;  // and the count at that time.
+  uint32_t position;   // Of the slot's record, plus one.
+  uint32_t padding;
+  uint64_t
+      buffers[4];  // Those that recent launches have made a record for, each below its grid id.
 };
-static_assert(sizeof(Slot) == 48);
+static_assert(sizeof(Slot) == 80);
 
 // Record n goes to ring[n % ringRecords] if the host has consumed record n - ringRecords. If not,
 // or if no slot is free, `lost` is raised instead.
 struct RingControl {
   uint32_t consumed;  // Written by the host.
   uint32_t lost;      // Written by the device: non-zero once State::lost is.
+  // Written by the host. While it differs from State::tableVersion, the table may lack the newest
+  // allocations: their upload is queued behind work of the program's.
+  uint32_t tableVersion;
 };
 
 // Silences the faults in `faultMask` whose site, caller or kernel id equals `key`.
@@ -131,6 +139,7 @@ enum StateFlag : uint32_t {
   kCheckUninit = 1 << 1,       // Every access to global memory takes the slow path.
   kUnknownIsInvalid = 1 << 2,  // The table is complete: never perform an access outside it.
   kBreakOnFault = 1 << 3,      // Stop in the debugger at the faulty thread.
+  kHasMappings = 1 << 4,       // An access that leaves its run of mappings may still be good.
 };
 
 struct AddressRange {
@@ -151,15 +160,17 @@ struct State {
   uint64_t heapQuarantineBytes;  // How much freed device-heap memory may be held back.
   // Host memory that the device cannot reach, except where the table has an entry.
   AddressRange hostOnly[2];
+  // A kernel that does not know its launch's number belongs to this launch or a later one.
+  uint64_t oldestLaunch;
   uint32_t flags;
   uint32_t slotCount;    // A power of two.
   uint32_t ringRecords;  // A power of two.
   uint32_t suppressionCount;
+  uint32_t tableVersion;
   // The rest is written by the device.
   uint32_t produced;
-  uint32_t padding;
   uint64_t lost;  // Faulty accesses that have no record.
 };
-static_assert(sizeof(State) == 136 && offsetof(State, produced) == 120);
+static_assert(sizeof(State) == 144 && offsetof(State, produced) == 132);
 
 }  // namespace cudamem::abi

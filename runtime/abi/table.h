@@ -3,7 +3,8 @@
 // The address space is cut into chunks. A directory slot, chosen by the low bits of the chunk's
 // number, points to the chunk's leaf; chunks that share a slot are chained. A leaf is
 //
-//   LeafHeader | uint16_t index[kChunkBytes >> shift], padded to 16 bytes | Entry entries[count]
+//   LeafHeader | uint16_t index[kChunkBytes >> shift], padded to 16 bytes | Entry entries[count] |
+//   FormerBlock formers[formerCount]
 //
 // Its entries are sorted, do not overlap, and are all those that come within kNearBytes of the
 // chunk, gap included. index[g] is the offset from the leaf's start, in 16-byte units, of the first
@@ -31,35 +32,49 @@ inline constexpr uint64_t kNearBytes = 16;
 struct LeafHeader {
   uint64_t chunk;  // address >> kChunkShift
   uint64_t next;   // A link.
-  uint32_t count;  // At least one.
+  uint32_t count;
   uint32_t entriesOffsetBytes;
-  uint64_t padding;
+  uint32_t formerCount;  // This or `count` is at least one.
+  uint32_t padding;
 };
 static_assert(sizeof(LeafHeader) == 32);
 
-enum EntryFlag : uint8_t {
+enum EntryFlag : uint16_t {
   kHasGap = 1 << 0,
-  kShadowed = 1 << 1,  // Has a byte of shadow for each byte, at shadowOffset(size).
-  kFreed = 1 << 2,     // In quarantine, or a released pool block.
-  kFiller = 1 << 3,    // Valid memory without bounds of its own, as between a pool's blocks.
-  kReadOnly = 1 << 4,  // A __constant__ variable.
-  kSeam = 1 << 5,      // Another live entry lies within kNearBytes.
-  kOpenEnd = 1 << 6,   // A variable that we do not know may begin where this one ends.
+  kShadowed = 1 << 1,      // Has a byte of shadow for each byte, at shadowOffset(size).
+  kFreed = 1 << 2,         // In quarantine, or a released pool block.
+  kFiller = 1 << 3,        // Valid memory without bounds of its own, as between a pool's blocks.
+  kReadOnly = 1 << 4,      // A __constant__ variable.
+  kSeam = 1 << 5,          // Another live entry lies within kNearBytes.
+  kOpenEnd = 1 << 6,       // Memory that we do not know may begin where this ends.
+  kBesideFormer = 1 << 7,  // Kernels of earlier launches may see a FormerBlock here instead.
+  kForeign = 1 << 8,       // Another context's, without peer access.
+  kMapping = 1 << 9,       // A run of mappings, which may grow while a kernel runs.
+  kSparse = 1 << 10,       // Such a run that does not fill its reservation.
 };
 // The inline lookup leaves entries with these flags to the slow one.
-inline constexpr uint8_t kSlowFlags = kFreed | kFiller | kReadOnly | kSeam;
+inline constexpr uint16_t kSlowFlags =
+    kFreed | kFiller | kReadOnly | kSeam | kBesideFormer | kForeign | kSparse;
 
 struct alignas(16) Entry {
   uint64_t base;
-  uint64_t sizeAndFlags;  // Flags in the top byte.
+  uint64_t sizeAndFlags;  // Flags in the top 16 bits.
 
-  [[nodiscard]] constexpr uint64_t size() const { return sizeAndFlags << 8 >> 8; }
-  [[nodiscard]] constexpr uint8_t flags() const { return sizeAndFlags >> 56; }
+  [[nodiscard]] constexpr uint64_t size() const { return sizeAndFlags << 16 >> 16; }
+  [[nodiscard]] constexpr uint16_t flags() const { return sizeAndFlags >> 48; }
   [[nodiscard]] constexpr uint64_t end() const { return base + size(); }
 };
-constexpr Entry makeEntry(uint64_t base, uint64_t sizeBytes, uint8_t flags) {
-  return {base, sizeBytes | uint64_t{flags} << 56};
+constexpr Entry makeEntry(uint64_t base, uint64_t sizeBytes, uint16_t flags) {
+  return {base, sizeBytes | uint64_t{flags} << 48};
 }
+
+// Memory that was given up while kernels were in flight. They came first in stream order, so they
+// must still find it live, and later ones must not. A leaf's are sorted and do not overlap.
+struct FormerBlock {
+  Entry entry;          // Has kBesideFormer.
+  uint64_t lastLaunch;  // The number of the last launch for which it is live.
+  uint64_t padding;
+};
 
 // With uninit=1 an allocation is laid out as data, gap, shadow. The data starts as kPoisonByte and
 // the shadow as zero. A byte is uninitialised while both still hold, so writes by code that we did

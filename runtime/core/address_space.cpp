@@ -53,6 +53,20 @@ bool isRun(MemoryKind kind) {
 
 AddressSpace::AddressSpace(Backend& backend) : backend_(backend), instance_(uniqueId()) {}
 
+void AddressSpace::setObservation(Observation observation, std::function<bool()> isStillObserving) {
+  observation_ = observation;
+  isStillObserving_ = std::move(isStillObserving);
+}
+
+void AddressSpace::checkObserver() {
+  if (!isObserved() || !isStillObserving_ || isStillObserving_()) return;
+  const std::lock_guard lock(mutex_);
+  observation_ = Observation::None;
+  map_.eraseIf([](const Block& block) {
+    return block.isReleased ? isPooled(block.kind) : block.source == Source::Observed;
+  });
+}
+
 Root AddressSpace::resolve(uint64_t address, const DeviceProperties& device) {
   if (address < abi::kNullPageBytes) return without(address, abi::RootState::NotDevice);
   // A tagged pointer: only the addresses that the kernel makes of it can be judged.
@@ -64,14 +78,15 @@ Root AddressSpace::resolve(uint64_t address, const DeviceProperties& device) {
     return cached.root;
   }
   if (hasLearned_) confirm(address);
-  const std::optional<Root> known = resolveKnown(address);
+  std::optional<Root> known = resolveKnown(address);
+  if (known && known->is(abi::RootState::Freed) && !confirm(address)) known = resolveKnown(address);
   return known ? *known : resolveUnknown(address, device);
 }
 
 std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
   const std::lock_guard lock(mutex_);
   entries_.clear();
-  map_.flatten({address, address + 1}, AllocationMap::View::Host, entries_);
+  map_.flatten({address, address + 1}, {}, entries_);
   const auto above = std::ranges::upper_bound(entries_, address, {}, &abi::Entry::base);
   const abi::Entry owner = device::ownerAmong(
       EntriesAround{entries_, static_cast<size_t>(above - entries_.begin())}, address);
@@ -94,8 +109,11 @@ std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
                            : abi::Bounds{owner.base, owner.size()};
     root.isReadOnly = (owner.flags() & abi::kReadOnly) != 0;
     root.isShadowed = block->isShadowed && !block->hasMarks;
+    root.isMapping = block->kind == MemoryKind::Mapping;
+    root.isSparse = block->isSparse() && !block->hasMarks;
+    root.privateTo = block->privateTo();
   }
-  if (block->source != Source::Learned) {
+  if (block->source != Source::Learned && !block->isReleased) {
     cacheSlot(address) = {instance_, map_.generation(), root};
   }
   return root;
@@ -105,8 +123,7 @@ Root AddressSpace::resolveUnknown(uint64_t address, const DeviceProperties& devi
   const Root anywhere{.address = address, .bounds = abi::kAnyAddress};
   const std::optional<PointerInfo> info = backend_.queryPointer(address);
   if (info) {
-    // Such a device can also reach past the end of what was registered.
-    const bool isOpen = info->kind == MemoryKind::Registered && device.readsPageableMemory;
+    const bool isOpen = info->kind == MemoryKind::Registered && hasPageableAccess_;
     if (info->sizeBytes == 0 || isOpen) return anywhere;
     insertLearned(*info, address);
     return resolveKnown(address).value_or(
@@ -114,7 +131,9 @@ Root AddressSpace::resolveUnknown(uint64_t address, const DeviceProperties& devi
   }
 
   // The root may be the end of an allocation, or lie a little before one.
-  if (const auto below = backend_.queryPointer(address - 1); below && below->sizeBytes != 0) {
+  if (const auto below = backend_.queryPointer(address - 1);
+      below && below->sizeBytes != 0 &&
+      (below->kind != MemoryKind::Registered || !hasPageableAccess_)) {
     if (with([&](AllocationMap& map) { return map.find(address - 1) == nullptr; })) {
       insertLearned(*below, address - 1);
     }
@@ -153,20 +172,26 @@ std::optional<Root> AddressSpace::enclosing(abi::AddressRange range) {
   return isInside ? root : std::nullopt;
 }
 
+std::optional<Block> AddressSpace::find(uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  const Block* block = map_.find(address);
+  return block != nullptr ? std::optional(*block) : std::nullopt;
+}
+
 std::optional<Block> AddressSpace::lookUp(uint64_t address) {
-  const auto find = [&](AllocationMap& map) {
-    const Block* block = map.find(address);
-    return block != nullptr ? std::optional(*block) : std::nullopt;
-  };
-  if (hasLearned_ || !isObserved()) confirm(address);
-  if (std::optional<Block> block = with(find)) return block;
-  return learn(address) ? with(find) : std::nullopt;
+  const std::optional<Block> block = find(address);
+  if (!block) return learn(address) ? find(address) : std::nullopt;
+  const bool isCertain = isObserved() && block->source != Source::Learned && !block->isReleased;
+  if (isCertain) return block;
+  confirm(address);
+  return learn(address) ? find(address) : std::nullopt;
 }
 
 bool AddressSpace::learn(uint64_t address) {
   if (with([&](AllocationMap& map) { return map.find(address) != nullptr; })) return true;
   const std::optional<PointerInfo> info = backend_.queryPointer(address);
   if (!info || info->sizeBytes == 0) return false;
+  if (info->kind == MemoryKind::Registered && hasPageableAccess_) return false;
   insertLearned(*info, address);
   return true;
 }
@@ -185,6 +210,7 @@ void AddressSpace::insertLearned(const PointerInfo& info, uint64_t address) {
   map_.insert({.base = base,
                .sizeBytes = end - base,
                .bufferId = info.bufferId,
+               .reservation = info.reservation,
                .context = context,
                .kind = info.kind,
                .source = Source::Learned});
@@ -199,27 +225,30 @@ void AddressSpace::insertLearned(const PointerInfo& info, uint64_t address) {
 }
 
 bool AddressSpace::confirm(uint64_t address) {
-  PointerInfo ours;
-  {
-    const std::lock_guard lock(mutex_);
-    const Block* block = map_.find(address);
-    if (block == nullptr || block->isFreed) return true;
-    // Even an observer misses the end of some memory, such as a graphics buffer's.
-    if (block->source != Source::Learned && isObserved()) return true;
-    ours = {block->base, block->sizeBytes, block->bufferId, block->kind};
+  const std::optional<Block> ours = find(address);
+  if (!ours) return true;
+  if (ours->isFreed ? !ours->isReleased
+                    // Even an observer misses the end of some memory, such as a graphics buffer's.
+                    : ours->source != Source::Learned && isObserved()) {
+    return true;
   }
-  if (ours.kind == MemoryKind::Graph || (ours.bufferId == 0 && !isRun(ours.kind))) return true;
+  const bool hasId = ours->bufferId != 0 && !isRun(ours->kind);
+  if (!ours->isFreed && !hasId && !isRun(ours->kind) && !isAllocation(ours->kind)) return true;
 
-  const std::optional<PointerInfo> info = backend_.queryPointer(ours.base);
-  const bool isSame =
-      info && (isRun(ours.kind) ? info->base == ours.base && info->sizeBytes == ours.sizeBytes
-                                : info->bufferId == ours.bufferId);
+  const std::optional<PointerInfo> info =
+      backend_.queryPointer(ours->isFreed ? address : ours->base);
+  // A backend of ours frees pool memory only when the stream gets there.
+  const bool isGone = !info || (backend_.hasNoOtherMemory() && isPooled(info->kind));
+  const bool isSame = ours->isFreed ? isGone
+                      : hasId       ? info && info->bufferId == ours->bufferId
+                                    : info && info->base == ours->base &&
+                                          info->base + info->sizeBytes == ours->extent().end;
   if (isSame) return true;
   const bool isStillOurs = with([&](AllocationMap& map) {
-    const Block* block = map.edit(ours.base);
-    return block != nullptr && block->bufferId == ours.bufferId;
+    const Block* block = map.edit(ours->base);
+    return block != nullptr && block->serial == ours->serial;
   });
-  if (isStillOurs) retire(ours.base, 0);
+  if (isStillOurs) retire(ours->base, 0);
   learn(address);
   return false;
 }
@@ -236,12 +265,31 @@ void AddressSpace::confirmLearned() {
 std::optional<Block> AddressSpace::retire(uint64_t base, StackId freed) {
   const std::lock_guard lock(mutex_);
   std::optional<Block> block = map_.erase(base);
-  if (!block) return block;
+  if (block) remember(*block, freed);
+  return block;
+}
+
+void AddressSpace::remember(const Block& block, StackId freed) {
   if (history_.size() == kRememberedBlocks) history_.pop_front();
-  Block& past = history_.emplace_back(*block);
+  Block& past = history_.emplace_back(block);
   if (!past.isFreed) past.freed = freed;
   past.isFreed = true;
-  return block;
+}
+
+void AddressSpace::keepAsReleased(Block block, StackId freed) {
+  if (!block.isFreed) block.freed = freed;
+  block.isFreed = block.isReleased = block.hasOpenEnd = true;
+  block.hasGap = block.isShadowed = block.hasMarks = false;
+  block.extraBytes = 0;
+  const std::lock_guard lock(mutex_);
+  map_.insert(std::move(block));
+}
+
+void AddressSpace::forgetReleasedPoolMemory() {
+  const std::lock_guard lock(mutex_);
+  map_.eraseIf([](const Block& block) {
+    return block.kind == MemoryKind::StreamOrdered && block.isReleased;
+  });
 }
 
 std::optional<Block> AddressSpace::recall(uint64_t address) {
@@ -267,19 +315,31 @@ std::optional<Block> AddressSpace::describe(uint64_t address, uint64_t launch) {
   return block != nullptr ? std::optional(*block) : std::nullopt;
 }
 
-void AddressSpace::forgetContext(ContextId context) {
+std::vector<Block> AddressSpace::forgetContext(ContextId context) {
+  std::vector<Block> gone;
   const std::lock_guard lock(mutex_);
   if (wentWithContext_.size() > kRememberedOverReset) wentWithContext_.clear();
   map_.eraseIf([&](const Block& block) {
-    if (block.context == context && !block.isFreed) wentWithContext_.insert(block.base);
-    return block.context == context;
+    if (block.context != context || block.isReleased || isPooled(block.kind)) return false;
+    if (!block.isFreed) wentWithContext_[block.base] = block;
+    if (isAllocation(block.kind)) gone.push_back(block);
+    return true;
   });
   std::erase_if(history_, [&](const Block& block) { return block.context == context; });
+  return gone;
 }
 
-bool AddressSpace::wentWithContext(uint64_t base) {
+bool AddressSpace::freeAfterContext(uint64_t base) {
   const std::lock_guard lock(mutex_);
-  return wentWithContext_.contains(base);
+  return wentWithContext_.erase(base) != 0;
+}
+
+std::vector<Block> AddressSpace::neverFreedBeforeContext() {
+  std::vector<Block> blocks;
+  const std::lock_guard lock(mutex_);
+  blocks.reserve(wentWithContext_.size());
+  for (const auto& [base, block] : wentWithContext_) blocks.push_back(block);
+  return blocks;
 }
 
 }  // namespace cudamem::core

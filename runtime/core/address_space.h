@@ -4,9 +4,10 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "core/allocation_map.h"
@@ -21,6 +22,10 @@ struct Root {
   abi::Bounds bounds{0, 0};
   bool isReadOnly = false;
   bool isShadowed = false;
+  bool isMapping = false;
+  bool isSparse = false;
+  bool isForeign = false;   // The launcher sets it, from the next.
+  ContextId privateTo = 0;  // See Block.
 
   [[nodiscard]] bool isLive() const { return bounds.size != 0; }
   [[nodiscard]] bool is(abi::RootState state) const {
@@ -50,7 +55,13 @@ class AddressSpace {
   AllocationMap& map() { return map_; }
   std::mutex& mutex() { return mutex_; }
 
-  void setObservation(Observation observation) { observation_ = observation; }
+  // `isStillObserving` is for an observer that a profiler may detach without a word.
+  void setObservation(Observation observation, std::function<bool()> isStillObserving = {});
+  // Asks that, and forgets what only the observer could have kept true if it is gone.
+  void checkObserver();
+  // A device that reads pageable memory may rightly go past what was registered, so from now on
+  // registrations are no blocks.
+  void notePageableAccess() { hasPageableAccess_ = true; }
   [[nodiscard]] bool isObserved() const { return observation_ != Observation::None; }
   [[nodiscard]] bool isComplete() const { return observation_ == Observation::FromTheStart; }
 
@@ -58,7 +69,9 @@ class AddressSpace {
   Root resolve(uint64_t address, const DeviceProperties& device);
   // The live block that holds all of the range, as a root at its beginning.
   std::optional<Root> enclosing(abi::AddressRange range);
-  // The block whose extent holds the address, learning and confirming it if need be.
+  // The block whose extent holds the address, as far as the map knows.
+  std::optional<Block> find(uint64_t address);
+  // The same, learning and confirming it if need be.
   std::optional<Block> lookUp(uint64_t address);
 
   // Adds the allocation that the driver has at this address. False if it has none.
@@ -70,30 +83,41 @@ class AddressSpace {
   // Takes a block out of the map, for memory that goes back to the driver, and remembers it a
   // while.
   std::optional<Block> retire(uint64_t base, StackId freed);
-  // The newest such block that held the address.
+  // Shows the block as freed although CUDA has its memory back, until another takes its place. The
+  // caller must be sure that we will hear of that one.
+  void keepAsReleased(Block block, StackId freed);
+  // For when the addresses of a pool's freed memory may come to be used for anything.
+  void forgetReleasedPoolMemory();
+  // The newest retired block that held the address.
   std::optional<Block> recall(uint64_t address);
   // The innermost block or mark at the address, as of a launch, whether or not it has since gone.
   std::optional<Block> describe(uint64_t address, uint64_t launch);
-  void forgetContext(ContextId context);
-  bool wentWithContext(uint64_t base);
+  // Returns the allocations that went with it, held ones included.
+  std::vector<Block> forgetContext(ContextId context);
+  // Whether the allocation went with its context and has not been freed since. Now it has.
+  bool freeAfterContext(uint64_t base);
+  [[nodiscard]] std::vector<Block> neverFreedBeforeContext();
 
  private:
   std::optional<Root> resolveKnown(uint64_t address);
   Root resolveUnknown(uint64_t address, const DeviceProperties& device);
   void insertLearned(const PointerInfo& info, uint64_t address);
+  void remember(const Block& block, StackId freed);
   HostMemory classify(uint64_t address);
 
   Backend& backend_;
   const uint64_t instance_;
   std::atomic<Observation> observation_ = Observation::None;
+  std::function<bool()> isStillObserving_;
   std::atomic<bool> hasLearned_ = false;
+  std::atomic<bool> hasPageableAccess_ = false;
 
   std::mutex mutex_;
   AllocationMap map_;
   std::deque<Block> history_;     // Oldest first.
   std::deque<uint64_t> learned_;  // Their bases, oldest first. Some may be gone.
   std::vector<abi::Entry> entries_;
-  std::unordered_set<uint64_t> wentWithContext_;
+  std::unordered_map<uint64_t, Block> wentWithContext_;
 };
 
 }  // namespace cudamem::core

@@ -30,11 +30,13 @@ Block* startingAt(Blocks& blocks, uint64_t base) {
   return found != blocks.end() ? &found->second : nullptr;
 }
 
-abi::Entry entryOf(const Block& block) {
+abi::Entry entryOf(const Block& block, bool isForeign = false) {
   const unsigned flags = (block.hasGap ? abi::kHasGap : 0) | (block.isFreed ? abi::kFreed : 0) |
                          (block.isShadowed ? abi::kShadowed : 0) |
                          (block.isReadOnly ? abi::kReadOnly : 0) |
-                         (block.hasOpenEnd ? abi::kOpenEnd : 0);
+                         (block.hasOpenEnd ? abi::kOpenEnd : 0) | (isForeign ? abi::kForeign : 0) |
+                         (block.kind == MemoryKind::Mapping ? abi::kMapping : 0) |
+                         (block.isSparse() ? abi::kSparse : 0);
   return abi::makeEntry(block.base, block.sizeBytes, flags);
 }
 
@@ -54,40 +56,23 @@ void AllocationMap::subscribe(TableChanges& changes) {
 
 void AllocationMap::unsubscribe(TableChanges& changes) { std::erase(tables_, &changes); }
 
-void AllocationMap::advance() {
-  generation_.store(generation_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-}
-
 void AllocationMap::touch(abi::AddressRange range) {
-  advance();
+  generation_.store(generation_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   for (TableChanges* table : tables_) table->touch(range);
 }
 
-void AllocationMap::haunt(abi::AddressRange range) {
+void AllocationMap::giveUp(abi::AddressRange range) {
   for (TableChanges* table : tables_) {
-    if (table->hasReaders.load()) table->ghosts.add(range);
+    if (table->hasReaders.load()) table->givenUp.add(range);
   }
   touch(range);
-}
-
-// A table in which the block is a ghost shows it live either way, and has nothing to rewrite.
-void AllocationMap::setFreed(Block& block, bool isFreed) {
-  block.isFreed = isFreed;
-  advance();
-  for (TableChanges* table : tables_) {
-    if (isFreed && table->hasReaders.load()) {
-      table->ghosts.add(block.range());
-      table->isPending.store(true, std::memory_order_release);
-    } else if (!table->ghosts.covers(block.range())) {
-      table->touch(block.range());
-    }
-  }
 }
 
 uint64_t AllocationMap::insert(Block block) {
   auto next = firstEndingAfter(blocks_, block.base);
   while (next != blocks_.end() && next->first < block.extent().end) next = erase(next);
   block.serial = ++serials_;
+  if (block.kind == MemoryKind::Mapping) hasMappings_ = true;
   touch(block.range());
   blocks_.emplace_hint(next, block.base, std::move(block));
   return serials_;
@@ -110,13 +95,13 @@ void AllocationMap::join(Block block, Join which) {
   auto next = firstEndingAfter(blocks_, saturatingMinus(run.begin, reach));
   while (next != blocks_.end() && next->first < block.end() + reach) {
     const Block& other = next->second;
-    const bool isPartner = other.kind == block.kind &&
-                           (block.kind != MemoryKind::Graph || other.bufferId == block.bufferId);
-    if (!isPartner) {
+    if (other.kind != block.kind || other.isFreed) {
       ++next;
       continue;
     }
     run = {std::min(run.begin, other.base), std::max(run.end, other.end())};
+    block.reservation = {std::min(block.reservation.begin, other.reservation.begin),
+                         std::max(block.reservation.end, other.reservation.end)};
     block.hasMarks |= other.hasMarks;
     block.hasNestedMarks |= other.hasNestedMarks;
     block.hidesMarks |= other.hidesMarks;
@@ -150,24 +135,16 @@ void AllocationMap::carve(abi::AddressRange range) {
 void AllocationMap::markFreed(uint64_t base, StackId stack) {
   Block* block = edit(base);
   if (block == nullptr) return;
-  if (block->hasMarks) {
-    eraseMarks(block->range());
-    touch(block->range());
-  }
+  if (block->hasMarks) eraseMarks(block->range());
   block->hasMarks = block->hasNestedMarks = block->hidesMarks = false;
   block->freed = stack;
-  setFreed(*block, true);
+  block->isFreed = true;
+  giveUp(block->range());
 }
 
-bool AllocationMap::revive(uint64_t base, uint64_t serial, uint64_t launchesThen) {
-  Block* block = edit(base);
-  if (block == nullptr || block->serial != serial) return false;
-  block->serial = ++serials_;
-  block->launchesThen = launchesThen;
-  block->freed = 0;
-  block->name = nullptr;
-  setFreed(*block, false);
-  return true;
+void AllocationMap::erase(abi::AddressRange range) {
+  auto next = firstEndingAfter(blocks_, range.begin);
+  while (next != blocks_.end() && next->first < range.end) next = erase(next);
 }
 
 std::optional<Block> AllocationMap::erase(uint64_t base) {
@@ -184,7 +161,7 @@ AllocationMap::Blocks::iterator AllocationMap::erase(Blocks::iterator position) 
   if (block.isFreed) {
     touch(block.range());
   } else {
-    haunt(block.range());
+    giveUp(block.range());
   }
   return blocks_.erase(position);
 }
@@ -195,7 +172,7 @@ bool AllocationMap::insertMark(Block mark) {
       mark.sizeBytes > pool->end() - mark.base) {
     return false;
   }
-  if (!pool->hasMarks) haunt(pool->range());
+  if (!pool->hasMarks) giveUp(pool->range());
   pool->hasMarks = true;
   mark.serial = ++serials_;
   touch(mark.range());
@@ -207,7 +184,7 @@ bool AllocationMap::insertMark(Block mark) {
       touch(next->second.range());
     } else {
       pool->hasNestedMarks = true;
-      haunt(next->second.range());
+      giveUp(next->second.range());
     }
     spare = marks_.extract(next++);
   }
@@ -225,7 +202,8 @@ void AllocationMap::releaseMark(uint64_t base, StackId stack) {
   Block* mark = editMark(base);
   if (mark == nullptr) return;
   mark->freed = stack;
-  setFreed(*mark, true);
+  mark->isFreed = true;
+  giveUp(mark->range());
 }
 
 void AllocationMap::eraseMarks(abi::AddressRange range) {
@@ -259,17 +237,19 @@ const Block* AllocationMap::nearestLive(uint64_t address) const {
   return isAboveNearer ? &above->second : &below->second;
 }
 
-void AllocationMap::flatten(abi::AddressRange window, View view,
+void AllocationMap::flatten(abi::AddressRange window, const View& view,
                             std::vector<abi::Entry>& entries) const {
   window = {saturatingMinus(window.begin, abi::kNearBytes + 1), window.end + abi::kNearBytes};
   for (auto it = firstEndingAfter(blocks_, window.begin);
        it != blocks_.end() && it->first < window.end; ++it) {
     const Block& block = it->second;
     if (block.end() + (block.hasGap ? abi::kGapBytes : 0) <= window.begin) continue;
-    if (block.hasMarks && !(view == View::Table && block.hidesMarks)) {
+    if (block.hasMarks && !(view.isForTable && block.hidesMarks)) {
       flattenPool(block, window, entries);
     } else {
-      entries.push_back(entryOf(block));
+      const bool isForeign =
+          std::ranges::find(view.unreachable, block.privateTo()) != view.unreachable.end();
+      entries.push_back(entryOf(block, isForeign));
     }
   }
 }

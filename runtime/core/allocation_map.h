@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "abi/table.h"
@@ -16,9 +17,8 @@ namespace cudamem::core {
 // What one device table has yet to take from the map. The sets are guarded as the map is.
 struct TableChanges {
   RangeSet dirtyChunks;
-  // Memory that was given up while a kernel that reads the table may have been in flight. Such a
-  // kernel came first in stream order, so it must still find the memory live.
-  RangeSet ghosts;
+  // Memory that was given up while a kernel that reads the table may have been in flight.
+  RangeSet givenUp;
   std::atomic<bool> isPending = false;   // One of the sets has something in it.
   std::atomic<bool> hasReaders = false;  // Set by the table's owner.
 
@@ -35,16 +35,17 @@ class AllocationMap {
 
   // Whatever it overlaps must have been freed unseen, and goes. Returns its serial.
   uint64_t insert(Block block);
-  // Makes one block of it and those of its kind that it overlaps or, if `touching`, adjoins.
+  // Makes one block of it and the live ones of its kind that it overlaps or, if `touching`,
+  // adjoins.
   enum class Join : uint8_t { Overlapping, Touching };
   void join(Block block, Join which);
   // Takes a range out of the blocks that it overlaps, leaving what lies to each side.
   void carve(abi::AddressRange range);
   // Keeps the block, as freed memory that we hold. Its marks go.
   void markFreed(uint64_t base, StackId stack);
-  // The reverse, for a new allocation in its place. False if that block is no longer there.
-  bool revive(uint64_t base, uint64_t serial, uint64_t launchesThen);
   std::optional<Block> erase(uint64_t base);
+  // Every block that overlaps the range.
+  void erase(abi::AddressRange range);
 
   template <class Predicate>
   void eraseIf(Predicate matches) {
@@ -76,9 +77,14 @@ class AllocationMap {
 
   // Appends, in order, the table entries that come within kNearBytes of the window, gap included.
   // Fillers are cut off a little outside it. kSeam is left to the caller.
-  enum class View : uint8_t { Host, Table };
-  void flatten(abi::AddressRange window, View view, std::vector<abi::Entry>& entries) const;
+  struct View {
+    bool isForTable = false;
+    std::span<const ContextId> unreachable;  // The contexts whose memory gets kForeign.
+  };
+  void flatten(abi::AddressRange window, const View& view, std::vector<abi::Entry>& entries) const;
 
+  // Whether there has ever been a mapping. May be read without the guard.
+  [[nodiscard]] bool hasMappings() const { return hasMappings_.load(std::memory_order_relaxed); }
   [[nodiscard]] size_t size() const { return blocks_.size(); }
   // Rises with every change that could alter what `flatten` gives. May be read without the guard.
   [[nodiscard]] uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
@@ -90,14 +96,13 @@ class AllocationMap {
   void flattenPool(const Block& pool, abi::AddressRange window,
                    std::vector<abi::Entry>& entries) const;
   void touch(abi::AddressRange range);
-  void haunt(abi::AddressRange range);
-  void setFreed(Block& block, bool isFreed);
-  void advance();
+  void giveUp(abi::AddressRange range);
 
   Blocks blocks_;
   Blocks marks_;
   std::vector<TableChanges*> tables_;
   uint64_t serials_ = 0;
+  std::atomic<bool> hasMappings_ = false;
   std::atomic<uint64_t> generation_ = 1;
 };
 

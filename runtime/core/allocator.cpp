@@ -14,10 +14,13 @@ constexpr uint64_t kGapBudgetDivisor = 64;
 // No allocation this large can succeed, and adding to it could wrap.
 constexpr uint64_t kImpossibleBytes = uint64_t{1} << 48;
 
-// What the driver sets aside: it packs small blocks, and gives large ones pages of their own.
+// The driver packs small blocks, and gives large ones pages of their own.
+bool hasOwnPages(uint64_t sizeBytes, MemoryKind kind) {
+  return sizeBytes > kMiB && !isPooled(kind);
+}
+
 uint64_t footprintBytes(uint64_t sizeBytes, MemoryKind kind) {
-  const bool isPacked = sizeBytes <= kMiB || kind == MemoryKind::StreamOrdered;
-  return alignUp(sizeBytes, isPacked ? 512 : 2 * kMiB);
+  return alignUp(sizeBytes, hasOwnPages(sizeBytes, kind) ? 2 * kMiB : 512);
 }
 
 uint64_t gapCostBytes(uint64_t sizeBytes, MemoryKind kind) {
@@ -51,39 +54,67 @@ uint64_t Allocator::chooseExtraBytes(const AllocationRequest& request, Context* 
   return isAffordable ? abi::kGapBytes : 0;
 }
 
+bool Allocator::mayHaveLimit(const AllocationRequest& request, Context* context) {
+  if (request.kind != MemoryKind::StreamOrdered) return false;
+  const void* pool = context != nullptr ? context->device().customPool(request.pool) : request.pool;
+  if (pool == nullptr) return false;
+  const std::lock_guard lock(mutex_);
+  return !unlimitedPools_.contains(pool);
+}
+
+void Allocator::poolCreated(const void* pool, uint64_t maxBytes) {
+  const std::lock_guard lock(mutex_);
+  unlimitedPools_.erase(pool);
+  if (maxBytes == 0) unlimitedPools_.insert(pool);
+}
+
+void Allocator::poolDestroyed(const void* pool) {
+  process_.memory.forgetReleasedPoolMemory();
+  const std::lock_guard lock(mutex_);
+  unlimitedPools_.erase(pool);
+}
+
+// Gives up, one after another, all that we have taken from the program.
+Grant Allocator::ask(const HostCall& call, uint64_t extraBytes, Allocate allocate) {
+  const LastErrorGuard lastError(process_.backend, call);
+  Grant grant = allocate(extraBytes);
+  const auto retry = [&](uint64_t bytes) {
+    lastError.undoFailure();
+    grant = allocate(bytes);
+  };
+  if (grant.status == kOutOfMemory && emptyQuarantines()) retry(extraBytes);
+  if (grant.status == kOutOfMemory && extraBytes != 0) retry(0);
+  if (Context* context = grant.status == kOutOfMemory ? contexts_.current() : nullptr) {
+    if (!process_.order.mayBeWaiting(context->id()) && context->provisions().giveBackStack())
+      retry(0);
+  }
+  if (grant.status == kSuccess && grant.extraBytes == 0 && extraBytes > abi::kGapBytes) {
+    warn("there is no room for an allocation's shadow, so uninit=1 does not cover it");
+  }
+  return grant;
+}
+
 Status Allocator::allocate(const HostCall& call, const AllocationRequest& request,
                            Allocate allocate) {
   callNotes().askedBytes = request.sizeBytes;
+  const StreamContext entered(process_.backend, request.stream);
   // Opening the context first lets us take our own memory before the program takes the rest.
   Context* context = contexts_.current();
-  if (request.stream != 0 && context != nullptr) {
-    if (const uint64_t capture = process_.describeStream(context->id(), request.stream).captureId) {
-      const Grant grant = allocate(0);
-      if (grant.status == kSuccess) {
-        add(call, MemoryKind::Graph, {grant.base, grant.base + grant.sizeBytes}, capture);
-      }
-      return grant.status;
+  if (request.stream != 0 && process_.backend.describeStream(request.stream).captureId != 0) {
+    const Grant grant = allocate(0);
+    if (grant.status == kSuccess) {
+      add(call, MemoryKind::Graph, {grant.base, grant.base + grant.sizeBytes});
     }
+    return grant.status;
   }
 
-  const LastErrorGuard lastError(process_.backend, call);
-  const uint64_t extraBytes = chooseExtraBytes(request, context);
-  Grant grant = allocate(extraBytes);
-  if (grant.status == kOutOfMemory && emptyQuarantines()) {
-    lastError.undoFailure();
-    grant = allocate(extraBytes);
-  }
-  if (grant.status == kOutOfMemory && extraBytes != 0) {
-    lastError.undoFailure();
-    grant = allocate(0);
-    if (grant.status == kSuccess && extraBytes > abi::kGapBytes) {
-      warn("there is no room for an allocation's shadow, so uninit=1 does not cover it");
-    }
-  }
+  const bool isLimited = mayHaveLimit(request, context);
+  const Grant grant = ask(call, isLimited ? 0 : chooseExtraBytes(request, context), allocate);
   if (grant.status != kSuccess || grant.base == 0 || grant.sizeBytes == 0) return grant.status;
 
   Block block = describe(call, request.kind, {grant.base, grant.base + grant.sizeBytes});
   block.extraBytes = grant.extraBytes;
+  block.mustNotBeHeld = isLimited;
   block.hasGap = grant.extraBytes >= abi::kGapBytes;
   context = contexts_.current();
   if (block.hasGap && context != nullptr) {
@@ -93,28 +124,8 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
                      grant.extraBytes >= abi::shadowOffset(block.sizeBytes);
   if (block.isShadowed) poison(block, *context, request.stream);
   process_.memory.with([&](AllocationMap& map) { map.insert(std::move(block)); });
-  publish();
+  contexts_.publish();
   return kSuccess;
-}
-
-uint64_t Allocator::recycle(const HostCall& call, const AllocationRequest& request) {
-  Context* context = contexts_.current();
-  if (context == nullptr || context->isDead() || process_.openCaptures != 0 ||
-      process_.options.uninit) {
-    return 0;
-  }
-  const bool isPooled = request.kind == MemoryKind::StreamOrdered;
-  const uint64_t stream = isPooled ? process_.describeStream(context->id(), request.stream).id : 0;
-  if (isPooled && stream == 0) return 0;
-  const std::optional<Quarantine::Held> held =
-      (isPooled ? context->streamQuarantine() : context->quarantine())
-          .recycle({process_.stacks.capture(call.site), request.sizeBytes, stream, request.kind});
-  const auto revive = [&](AllocationMap& map) {
-    return map.revive(held->base, held->serial, process_.launches.count());
-  };
-  if (!held || !process_.memory.with(revive)) return 0;
-  publish();
-  return held->base;
 }
 
 void Allocator::poison(const Block& block, Context& context, StreamHandle stream) {
@@ -140,35 +151,37 @@ Block Allocator::describe(const HostCall& call, MemoryKind kind, abi::AddressRan
               .allocated = call.site != nullptr ? process_.stacks.capture(call.site) : 0,
               .kind = kind,
               .source = call.site != nullptr ? Source::Intercepted : Source::Observed};
-  if (!process_.memory.isObserved()) {
-    if (const auto info = process_.backend.queryPointer(range.begin))
-      block.bufferId = info->bufferId;
+  if (kind == MemoryKind::Mapping) block.reservation = range;
+  if (process_.memory.isObserved() && kind != MemoryKind::Mapping) return block;
+  if (const auto info = process_.backend.queryPointer(range.begin)) {
+    block.bufferId = kind != MemoryKind::Graph ? info->bufferId : 0;
+    if (info->kind == MemoryKind::Mapping && kind == info->kind)
+      block.reservation = info->reservation;
   }
   return block;
 }
 
-void Allocator::publish() {
-  const auto all = contexts_.all();
-  for (const std::shared_ptr<Context>& context : *all) context->publishToReaders();
-}
-
-void Allocator::add(const HostCall& call, MemoryKind kind, abi::AddressRange range,
-                    uint64_t graph) {
+void Allocator::add(const HostCall& call, MemoryKind kind, abi::AddressRange range) {
   if (range.begin == 0 || range.begin >= range.end) return;
   Block block = describe(call, kind, range);
 
   process_.memory.with([&](AllocationMap& map) {
     if (kind == MemoryKind::Graph) {
-      // One graph's nodes may share addresses, and we cannot tell when each has its turn.
-      block.bufferId = graph;
-      map.join(std::move(block), AllocationMap::Join::Overlapping);
+      map.join(std::move(block), AllocationMap::Join::Overlapping);  // See GraphMemory.
     } else if (kind == MemoryKind::Mapping || kind == MemoryKind::Registered) {
       map.join(std::move(block), AllocationMap::Join::Touching);
     } else {
       map.insert(std::move(block));
     }
   });
-  if (call.site != nullptr) publish();
+  contexts_.publish();
+}
+
+void Allocator::addImported(const HostCall& call, MemoryKind kind, uint64_t address) {
+  const std::optional<PointerInfo> info = process_.backend.queryPointer(address);
+  if (!info) return;
+  add(call, kind, {info->base, info->base + info->sizeBytes});
+  markExported(info->base);
 }
 
 void Allocator::addRegistration(const HostCall& call, uint64_t base, uint64_t sizeBytes) {
@@ -190,13 +203,14 @@ void Allocator::remove(const HostCall& call, uint64_t base) {
     unmap({base, registration.mapped()});
     return;
   }
-  const bool isGraphs = process_.memory.with([&](AllocationMap& map) {
-    const Block* block = map.find(base);
-    return block != nullptr && block->kind == MemoryKind::Graph;
-  });
-  if (isGraphs) return;  // The next launch of the graph allocates it again.
-  if (const auto block = process_.memory.retire(base, process_.stacks.capture(call.site))) {
-    refundGap(*block);
+  const std::optional<Block> block = process_.memory.find(base);
+  if (!block || block->isReleased) return;
+  const StackId stack = process_.stacks.capture(call.site);
+  if (block->kind == MemoryKind::Graph) {
+    process_.graphMemory.freed(base, stack);
+  } else if (block->base == base) {
+    retire(*block, stack);
+    if (!block->isFreed) refundGap(*block);
   }
 }
 
@@ -206,7 +220,7 @@ void Allocator::unmap(abi::AddressRange range) {
 
 void Allocator::markExported(uint64_t address) {
   process_.memory.with([&](AllocationMap& map) {
-    if (const Block* block = map.find(address)) map.edit(block->base)->isExported = true;
+    if (const Block* block = map.find(address)) map.edit(block->base)->mustNotBeHeld = true;
   });
 }
 
@@ -214,27 +228,31 @@ Status Allocator::free(const HostCall& call, Deallocator family, uint64_t addres
                        StreamHandle stream, Free free) {
   if (address == 0) return free(address);
   const std::optional<Block> block = process_.memory.lookUp(address);
-  if (block && block->kind == MemoryKind::Graph) return free(address);
-  if (!block || block->isFreed || block->base != address || !canFree(family, block->kind)) {
+  // With no stream, it is ordered after nothing.
+  const StreamInfo info = stream != 0 ? process_.backend.describeStream(stream)
+                                      : StreamInfo{.handle = 0, .isBlocking = false};
+  if (info.captureId != 0) return free(address);  // The graph's launches will free it.
+  if (!block || block->isFreed || block->base != address || !canFree(family, block->kind) ||
+      block->kind == MemoryKind::Graph) {
     return freeUnusual(call, address, block, free);
   }
 
+  // Even cudaFree waits for nothing before it frees a pool's memory.
+  const bool waits = stream == 0 && block->kind != MemoryKind::StreamOrdered;
+  if (!waits) reportRacingLaunches(process_, contexts_, call, *block, info);
+  const StackId stack = process_.stacks.capture(call.site);
   const std::shared_ptr<Context> owner = contexts_.find(block->context);
-  const bool isInStream = family == Deallocator::StreamOrdered;
-  if (Context* context = isInStream && process_.openCaptures == 0 ? contexts_.current() : nullptr) {
-    reportRacingLaunches(process_, *context, call, *block,
-                         process_.describeStream(context->id(), stream));
-  }
-  const bool canHold = owner != nullptr && !owner->isDead() && !block->isExported &&
-                       block->source == Source::Intercepted && process_.openCaptures == 0 &&
-                       !process_.isExiting &&
-                       (!isInStream || block->kind == MemoryKind::StreamOrdered);
-  if (!canHold) return freeForGood(*block, call, free);
+  const bool canHold = owner != nullptr && !owner->isDead() && !block->mustNotBeHeld &&
+                       block->source == Source::Intercepted && !process_.isExiting &&
+                       (stream == 0 || (info.id != 0 && block->kind == MemoryKind::StreamOrdered));
   // If the wait fails, so will the free, and the program should get its error from that.
-  if (block->kind != MemoryKind::StreamOrdered && waiter_.synchronize(*owner) != kSuccess) {
-    return freeForGood(*block, call, free);
+  if (!canHold || (waits && waiter_.synchronizeAsFreeDoes(*owner) != kSuccess) ||
+      !hold(*owner, *block, stack, info)) {
+    const Status status = freeForGood(*block, stack, free);
+    if (status != kSuccess) return status;
   }
-  return hold(*owner, *block, call, stream) ? kSuccess : freeForGood(*block, call, free);
+  refundGap(*block);
+  return kSuccess;
 }
 
 // CUDA has the last word on these.
@@ -242,59 +260,59 @@ Status Allocator::freeUnusual(const HostCall& call, uint64_t address,
                               const std::optional<Block>& block, Free free) {
   const Status status = free(block && block->isFreed ? kBadAddress : address);
   if (status == kSuccess && block && !block->isFreed) remove(call, address);
-  if (status == kInvalidValue) reportBadFree(process_, call, address, block);
+  // A graph's block may be several allocations, and may not have been launched yet.
+  const bool isClear = !block || block->isFreed || block->kind != MemoryKind::Graph;
+  if (status == kInvalidValue && isClear) reportBadFree(process_, call, address, block);
   return status;
 }
 
-bool Allocator::hold(Context& owner, const Block& block, const HostCall& call,
-                     StreamHandle stream) {
+bool Allocator::hold(Context& owner, const Block& block, StackId stack, const StreamInfo& stream) {
+  Quarantine& quarantine = isPooled(block.kind) ? owner.streamQuarantine() : owner.quarantine();
   Quarantine::Held held{
       .base = block.base,
       .serial = block.serial,
       .costBytes = footprintBytes(block.sizeBytes + block.extraBytes, block.kind)};
-  const bool isPooled = block.kind == MemoryKind::StreamOrdered;
-  if (stream != 0) {
-    const ContextId context = process_.backend.currentContext();
-    const StreamInfo info = process_.describeStream(context, stream);
-    if (info.id == 0 || context == 0) return false;
-    held.freedAt = process_.order.enqueue(context, info, Work::Other);
-  }
-  held.likeness = {block.allocated, block.sizeBytes, held.freedAt.stream, block.kind};
+  if (!quarantine.couldHold(held.costBytes)) return false;
+  if (stream.id != 0) held.freedAt = process_.order.enqueue(stream, {});
   // Pooled memory may go back only after the point at which the program freed it.
   const auto canGo = [&](const Quarantine::Held& oldest) {
     return oldest.freedAt.stream == held.freedAt.stream ||
            process_.order.isFinished(oldest.freedAt);
   };
 
-  const StackId stack = process_.stacks.capture(call.site);
   process_.memory.with([&](AllocationMap& map) { map.markFreed(block.base, stack); });
   std::vector<Quarantine::Held> released;
-  const bool isHeld =
-      (isPooled ? owner.streamQuarantine() : owner.quarantine()).admit(held, canGo, released);
-  for (const Quarantine::Held& oldest : released) release(owner, oldest, stream);
+  const bool isHeld = quarantine.admit(held, canGo, released);
+  for (const Quarantine::Held& oldest : released) release(owner, oldest, stream.handle);
   return isHeld;
 }
 
 void Allocator::release(Context& owner, const Quarantine::Held& held, StreamHandle stream) {
-  const bool isOurs = process_.memory.with([&](AllocationMap& map) {
-    const Block* block = map.edit(held.base);
-    return block != nullptr && block->serial == held.serial;
-  });
-  // If not, other code has freed it a second time, and the address may be someone else's.
-  const std::optional<Block> block = isOurs ? process_.memory.retire(held.base, 0) : std::nullopt;
-  if (!block) return;
-  refundGap(*block);
-  owner.device().release(block->base, block->kind, stream);
+  const std::optional<Block> block = process_.memory.find(held.base);
+  // If not ours, other code has freed it a second time, and the address may be someone else's.
+  if (!block || block->serial != held.serial) return;
+  freeForGood(*block, block->freed,
+              [&](uint64_t base) { return owner.device().release(base, block->kind, stream); });
 }
 
-Status Allocator::freeForGood(const Block& block, const HostCall& call, Free free) {
-  // First, since another thread may be given the address as soon as it is free.
-  process_.memory.retire(block.base, process_.stacks.capture(call.site));
+// Before the memory is freed, since another thread may be given the address at once.
+void Allocator::retire(const Block& block, StackId stack) {
+  process_.memory.retire(block.base, stack);
+  // Nothing but another allocation from the pool can take these addresses.
+  if (block.kind == MemoryKind::StreamOrdered && process_.memory.isObserved() &&
+      process_.options.quarantine_mb != 0) {
+    process_.memory.keepAsReleased(block, stack);
+  }
+}
+
+Status Allocator::freeForGood(const Block& block, StackId stack, Free free) {
+  retire(block, stack);
   const Status status = free(block.base);
-  if (status == kSuccess || status == kShuttingDown || isSticky(status)) {
-    refundGap(block);
-  } else {
+  if (status != kSuccess && status != kShuttingDown && !isSticky(status)) {
     process_.memory.with([&](AllocationMap& map) { map.insert(block); });
+  } else if (status == kSuccess && hasOwnPages(block.sizeBytes + block.extraBytes, block.kind) &&
+             process_.options.quarantine_mb != 0 && !process_.isExiting) {
+    process_.fences.protect(block, stack);
   }
   return status;
 }
@@ -311,19 +329,25 @@ bool Allocator::emptyQuarantines() {
   const auto all = contexts_.all();
   for (const std::shared_ptr<Context>& context : *all) {
     if (context->quarantine().heldBytes() + context->streamQuarantine().heldBytes() == 0) continue;
-    if (process_.openCaptures != 0) break;
+    // Freeing the other kinds waits for the device, which may be waiting for this thread.
+    if (!process_.order.mayBeWaiting(context->id()) || waiter_.isIdle(*context)) {
+      waiter_.synchronize(*context);
+      releaseAll(*context);
+    }
+    returnToPools(*context);
+    context->device().finishCopies();  // Pools give memory back at a wait for any stream.
     hasFreed = true;
-    waiter_.synchronize(*context);
-    const auto anything = [](const Quarantine::Held&) { return true; };
-    for (const auto& held : context->quarantine().drain(anything)) release(*context, held, 0);
-    emptyQuarantineIfIdle(*context);
-    context->device().synchronize();  // This is when pools give memory back.
   }
-  return hasFreed;
+  // There may be a limit on addresses too.
+  return process_.fences.clear() || hasFreed;
+}
+
+void Allocator::releaseAll(Context& context) {
+  const auto anything = [](const Quarantine::Held&) { return true; };
+  for (const auto& held : context.quarantine().drain(anything)) release(context, held, 0);
 }
 
 void Allocator::returnToPools(Context& context) {
-  if (process_.openCaptures != 0) return;
   const auto isPast = [&](const Quarantine::Held& held) {
     return process_.order.isFinished(held.freedAt);
   };
@@ -332,11 +356,7 @@ void Allocator::returnToPools(Context& context) {
 
 uint64_t Allocator::emptyQuarantineIfIdle(Context& context) {
   returnToPools(context);
-  if (context.quarantine().heldBytes() != 0 &&
-      !process_.order.mayBeRunning(context.id(), Work::Kernel) && waiter_.isIdle(context)) {
-    const auto anything = [](const Quarantine::Held&) { return true; };
-    for (const auto& held : context.quarantine().drain(anything)) release(context, held, 0);
-  }
+  if (context.quarantine().heldBytes() != 0 && waiter_.isIdle(context)) releaseAll(context);
   return context.quarantine().heldBytes() + context.streamQuarantine().heldBytes();
 }
 
@@ -350,7 +370,7 @@ uint64_t Allocator::overheadInPool(const void* pool) {
   std::vector<abi::AddressRange> ours;
   process_.memory.with([&](AllocationMap& map) {
     map.forEach([&](const Block& block) {
-      if (block.kind != MemoryKind::StreamOrdered) return;
+      if (block.kind != MemoryKind::StreamOrdered || block.isReleased) return;
       ours.push_back({block.isFreed ? block.base : block.end(), block.extent().end});
     });
   });
@@ -363,7 +383,7 @@ uint64_t Allocator::overheadInPool(const void* pool) {
 }
 
 bool Allocator::makeRoomAfter(Status status) {
-  if (status != kOutOfMemory || process_.openCaptures != 0) return false;
+  if (status != kOutOfMemory) return false;
   Context* context = contexts_.current();
   const bool hasMadeRoom = context != nullptr && context->device().giveUpRoomForCode();
   return emptyQuarantines() || hasMadeRoom;

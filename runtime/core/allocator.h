@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "core/contexts.h"
 #include "core/function_ref.h"
@@ -15,8 +16,9 @@ namespace cudamem::core {
 
 struct AllocationRequest {
   MemoryKind kind = MemoryKind::Device;
-  uint64_t sizeBytes = 0;   // For a pitched allocation, an estimate.
-  StreamHandle stream = 0;  // For stream-ordered memory.
+  uint64_t sizeBytes = 0;      // For a pitched allocation, an estimate.
+  StreamHandle stream = 0;     // For stream-ordered memory,
+  const void* pool = nullptr;  // as is this, if the call names one.
 };
 
 // The result of asking CUDA for some more than the program did.
@@ -42,8 +44,6 @@ class Allocator {
   Allocator(Process& process, Contexts& contexts, Waiter& waiter);
 
   Status allocate(const HostCall& call, const AllocationRequest& request, Allocate allocate);
-  // For a request that has no flags and no pool: a block that the same loop freed, or zero.
-  uint64_t recycle(const HostCall& call, const AllocationRequest& request);
   Status free(const HostCall& call, Deallocator family, uint64_t address, StreamHandle stream,
               Free free);
 
@@ -62,8 +62,15 @@ class Allocator {
   // How much of a memory pool's use is gaps and quarantine.
   uint64_t overheadInPool(const void* pool);
 
-  // Records memory that has no gap and is never held back. `graph` is for MemoryKind::Graph.
-  void add(const HostCall& call, MemoryKind kind, abi::AddressRange range, uint64_t graph = 0);
+  // Gaps and quarantine would count against a pool's maxSize, so only memory from a default pool,
+  // or from one that is known to have none, gets them.
+  void poolCreated(const void* pool, uint64_t maxBytes);
+  void poolDestroyed(const void* pool);
+
+  // Records memory that has no gap and is never held back.
+  void add(const HostCall& call, MemoryKind kind, abi::AddressRange range);
+  // The same for memory of another process, which begins at the address.
+  void addImported(const HostCall& call, MemoryKind kind, uint64_t address);
   void addRegistration(const HostCall& call, uint64_t base, uint64_t sizeBytes);
   // The reverse, for an allocation or registration that begins there, and for part of a mapping.
   void remove(const HostCall& call, uint64_t base);
@@ -74,13 +81,16 @@ class Allocator {
  private:
   [[nodiscard]] uint64_t chooseExtraBytes(const AllocationRequest& request, Context* context) const;
   Block describe(const HostCall& call, MemoryKind kind, abi::AddressRange range);
-  void publish();
+  bool mayHaveLimit(const AllocationRequest& request, Context* context);
+  Grant ask(const HostCall& call, uint64_t extraBytes, Allocate allocate);
   void poison(const Block& block, Context& context, StreamHandle stream);
   Status freeUnusual(const HostCall& call, uint64_t address, const std::optional<Block>& block,
                      Free free);
-  bool hold(Context& owner, const Block& block, const HostCall& call, StreamHandle stream);
+  bool hold(Context& owner, const Block& block, StackId stack, const StreamInfo& stream);
   void release(Context& owner, const Quarantine::Held& held, StreamHandle stream);
-  Status freeForGood(const Block& block, const HostCall& call, Free free);
+  void releaseAll(Context& context);
+  Status freeForGood(const Block& block, StackId stack, Free free);
+  void retire(const Block& block, StackId stack);
   void refundGap(const Block& block);
 
   Process& process_;
@@ -90,6 +100,7 @@ class Allocator {
   std::mutex mutex_;
   // Adjacent registrations are one block in the map. Their ends, by their beginnings.
   std::map<uint64_t, uint64_t> registrations_;
+  std::set<const void*> unlimitedPools_;
 };
 
 }  // namespace cudamem::core

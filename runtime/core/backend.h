@@ -11,6 +11,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "abi/entry_points.h"
 #include "abi/records.h"
@@ -49,7 +50,8 @@ constexpr bool isSticky(Status status) {
 
 enum class Api : uint8_t { Runtime, Driver };
 
-// Never zero and never used again: a device has a new context after a reset.
+// Never zero and never used again: a device has a new context after a reset. A green context shares
+// its primary context's memory and code, so it goes by that one's id, except as a stream's `scope`.
 using ContextId = uint64_t;
 
 // The value of a cudaStream_t, but never null: interceptors spell out which default is meant.
@@ -62,6 +64,8 @@ struct StreamInfo {
   uint64_t id = 0;         // Unique within the process. Zero if invalid or being captured.
   uint64_t captureId = 0;  // Non-zero while the stream is being captured.
   bool isBlocking = true;  // It waits for the legacy stream, and the legacy stream for it.
+  ContextId context = 0;
+  ContextId scope = 0;  // The context whose legacy stream and synchronisation cover it.
 };
 
 // The id that a context's legacy stream has.
@@ -80,18 +84,38 @@ enum class MemoryKind : uint8_t {
   PoolBlock,  // Marked by the program inside one of the others.
 };
 
+// The kinds that cudaFree, cudaFreeHost and cudaFreeAsync give back, apart from a graph's.
+constexpr bool isAllocation(MemoryKind kind) {
+  return kind == MemoryKind::Device || kind == MemoryKind::Managed || kind == MemoryKind::Pinned ||
+         kind == MemoryKind::StreamOrdered;
+}
+
+// These belong to the device, and outlive a reset.
+constexpr bool isPooled(MemoryKind kind) {
+  return kind == MemoryKind::StreamOrdered || kind == MemoryKind::Graph;
+}
+
 struct PointerInfo {
   uint64_t base = 0;
   uint64_t sizeBytes = 0;  // Zero if the memory is valid but its bounds are unclear.
   uint64_t bufferId = 0;   // Tells apart two allocations that had the same address.
   MemoryKind kind = MemoryKind::Device;
-  const void* pool = nullptr;  // The cudaMemPool_t of stream-ordered memory.
+  const void* pool = nullptr;       // The cudaMemPool_t of stream-ordered memory.
+  abi::AddressRange reservation{};  // Around a mapping.
+};
+
+// What a graph's nodes allocate and free, those of its child graphs included.
+struct GraphMemoryUse {
+  std::vector<abi::AddressRange> allocations;
+  std::vector<uint64_t> frees;
 };
 
 struct DeviceProperties {
+  int ordinal = 0;
   uint64_t memoryBytes = 0;
   bool readsPageableMemory = false;
   uint32_t multiprocessors = 1;
+  uint32_t threadsPerMultiprocessor = 2048;
   uint32_t maxThreadsPerBlock = 1024;
   std::array<uint32_t, 3> maxBlock{1024, 1024, 64};
   std::array<uint32_t, 3> maxGrid{0x7fffffff, 65535, 65535};
@@ -155,6 +179,10 @@ class Device {
   [[nodiscard]] virtual const DeviceProperties& properties() const = 0;
   // False once the context has been reset or destroyed. One that a kernel killed still exists.
   [[nodiscard]] virtual bool exists() const = 0;
+  // Whether its kernels can reach this memory of another device.
+  virtual bool hasPeerAccessTo(uint64_t /*address*/) { return false; }
+  // The pool that an allocation from `named`, or from none, comes from. Null for the default one.
+  virtual const void* customPool(const void* named) = 0;
 
   // The sanitizer's own memory, which goes with the context. Zero if there is none left.
   virtual uint64_t allocate(uint64_t sizeBytes) = 0;
@@ -166,14 +194,19 @@ class Device {
   // May wait for the device. False if it is gone already.
   virtual bool giveUpRoomForCode() { return false; }
 
-  // These run in order on a private stream, and wait for none of the program's work. `upload` is
-  // done with its source on return. `download` and `finishCopies` wait for all that came before.
+  // These run in order on a private stream. `upload` is done with its source on return. `download`
+  // and `finishCopies` wait for all that came before.
   virtual Status upload(uint64_t destination, std::span<const std::byte> source) = 0;
   virtual Status fill(uint64_t destination, uint8_t value, uint64_t sizeBytes) = 0;
   virtual Status download(std::span<std::byte> destination, uint64_t source) = 0;
   virtual Status finishCopies() = 0;
+  // Streams share a few hardware queues, so the private one may be stuck behind a kernel that waits
+  // for the caller. This gives kNotReady if time runs out.
+  virtual Status finishCopiesFor(std::chrono::microseconds limit) = 0;
 
   // These join the program's work on one of its streams.
+  virtual Status waitForCopiesInStream(StreamHandle stream) = 0;
+  virtual Status writeInStream(uint64_t destination, uint64_t value, StreamHandle stream) = 0;
   virtual Status fillInStream(const Rows& rows, uint8_t value, StreamHandle stream) = 0;
   virtual Status copyInStream(uint64_t destination, uint64_t source, uint64_t sizeBytes,
                               StreamHandle stream) = 0;
@@ -182,11 +215,15 @@ class Device {
   // freed in `stream`, or at once if that is zero; the other kinds may wait for the device.
   virtual Status release(uint64_t base, MemoryKind kind, StreamHandle stream) = 0;
 
-  // These wait for the program's work. The last gives kNotReady if time runs out.
+  // Waits for all of the program's work, beside any capture.
   virtual Status synchronize() = 0;
-  virtual Status synchronizeStream(StreamHandle stream) = 0;
+  // The same, but fails during the captures that make cudaFree fail.
+  virtual Status synchronizeAsFreeDoes() { return synchronize(); }
+  // Gives kNotReady if time runs out. Invalidates every open capture.
   virtual Status synchronizeFor(std::chrono::milliseconds limit) = 0;
-  // kSuccess if the stream has nothing left to do, else kNotReady or an error.
+  virtual Status synchronizeStream(StreamHandle stream) = 0;
+  // kSuccess if the stream has nothing left to do, kNotReady if it has, or an error, as for a
+  // stream that a capture keeps from being asked.
   virtual Status queryStream(StreamHandle stream) = 0;
 
   // Null on failure. queryEvent answers like queryStream.
@@ -240,7 +277,12 @@ class Backend {
 
   // The calling thread's context, or zero. As cheap as a function call.
   virtual ContextId currentContext() = 0;
-  // Opens that context. Called once for each.
+  // Zero unless the handle is a CUcontext that exists.
+  virtual ContextId contextNamed(const void* /*handle*/) { return 0; }
+  // Makes the stream's context current if another is, until leaveContext. Returns whether it did.
+  virtual bool enterContextOf(StreamHandle /*stream*/) { return false; }
+  virtual void leaveContext() {}
+  // Opens the current context. Called once for each.
   virtual std::unique_ptr<Device> openDevice() = 0;
 
   // For a host stub, a cudaKernel_t or a CUfunction. Like a launch, it makes a context current.
@@ -251,8 +293,13 @@ class Backend {
                                                       const abi::HostModule* caller) = 0;
   // Nothing for an address that is in no allocation, as far as the driver knows.
   virtual std::optional<PointerInfo> queryPointer(uint64_t address) = 0;
-  // Never asked about kLegacyStream.
   virtual StreamInfo describeStream(StreamHandle stream) = 0;
+  virtual GraphMemoryUse describeGraph(const void* graph) = 0;
+
+  // Keeps allocations away from addresses that are free, and takes no memory for it. Gives the
+  // range that it took, which may be rounded outwards, or nothing if any of that is in use.
+  virtual std::optional<abi::AddressRange> reserveAddresses(abi::AddressRange range) = 0;
+  virtual void releaseAddresses(abi::AddressRange range) = 0;
 
   // cudaPeekAtLastError and cudaGetLastError.
   virtual Status peekLastError(const abi::HostModule* caller) = 0;
@@ -260,6 +307,9 @@ class Backend {
   // "cudaErrorInvalidValue (invalid argument)"
   virtual std::string describeError(Status status, Api api, const abi::HostModule* caller) = 0;
 };
+
+// Of every thread that the sanitizer or a backend starts. They keep no process alive.
+inline constexpr char kThreadName[] = "cudamem";
 
 // What a backend in a library of its own gets from the runtime. Any thread may call the functions.
 struct BackendHost {

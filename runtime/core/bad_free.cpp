@@ -37,43 +37,48 @@ bool isCertainRace(Process& process, Context& context, const Launch& launch,
   const bool areBlocking = stream.isBlocking && launch.stream.isBlocking;
   if (isEitherLegacy && areBlocking) return false;
   // With no code but ours, nothing can have ordered them unseen.
-  if (process.backend.hasNoOtherMemory()) return true;
+  if (process.backend.hasNoOtherMemory() && stream.handle != 0) return true;
 
-  // Another thread's default stream cannot be asked, and the host may have seen the kernel finish.
-  if (launch.stream.handle == kPerThreadStream ||
+  // The default streams of other threads and green contexts cannot be asked, and the host may have
+  // seen the kernel finish.
+  const bool isOthersLegacy = launch.stream.handle == kLegacyStream &&
+                              process.backend.describeStream(kLegacyStream).id != launch.stream.id;
+  if (launch.stream.handle == kPerThreadStream || isOthersLegacy ||
       context.device().queryStream(launch.stream.handle) != kNotReady) {
     return false;
   }
   if (process.memory.isObserved() && !areBlocking) return true;
   // Unseen waits, or unseen work in the legacy stream, would keep the free from being reached.
   return process.order.isLastInStream(launch.point) &&
-         context.device().queryStream(stream.handle) == kSuccess &&
+         (stream.handle == 0 || context.device().queryStream(stream.handle) == kSuccess) &&
          context.device().queryStream(launch.stream.handle) == kNotReady;
 }
 
 Finding describeRace(Process& process, const HostCall& call, const Block& block,
-                     const Launch& launch, size_t rootIndex) {
+                     const Launch& launch, size_t rootIndex, bool hasStream) {
   const KernelFacts& kernel = *launch.kernel;
   const uint32_t siteIndex = kernel.roots[rootIndex].firstSite;
   const std::optional<Site> site =
       siteIndex != abi::kNoSite
           ? process.sites.site(abi::makeHandle(kernel.info.moduleId, siteIndex))
           : std::nullopt;
-  Finding finding{
-      .kind = Kind::UseAfterFree,
-      .stack = site ? site->frames : process.stacks.stack(launch.stack),
-      .access = site ? site->access : std::nullopt,
-      .space = abi::Space::Global,
-      .address = launch.roots[rootIndex],
-      .kernel = demangle(kernel.name),
-      .allocation = process.describe(block),
-      .launch = process.describe(launch),
-      .message = std::string(call.name) +
-                 " on another stream is not ordered after this kernel, which uses the buffer"};
+  Finding finding{.kind = Kind::UseAfterFree,
+                  .stack = site ? site->frames : process.stacks.stack(launch.stack),
+                  .access = site ? site->access : std::nullopt,
+                  .space = abi::Space::Global,
+                  .address = launch.roots[rootIndex],
+                  .kernel = demangle(kernel.name),
+                  .allocation = process.describe(block),
+                  .launch = process.describe(launch),
+                  .message = std::string(call.name) +
+                             (hasStream ? " on another stream is not ordered after"
+                                        : " of a pool's memory does not wait for") +
+                             " this kernel, which uses the buffer"};
   finding.allocation->freed = process.stackOf(call);
-  finding.notes.emplace_back(
-      "free it on the kernel's stream, or first make the freeing stream wait for an event recorded "
-      "after the launch");
+  finding.notes.push_back(
+      std::string("free it with cudaFreeAsync on the kernel's stream, or first ") +
+      (hasStream ? "make the freeing stream wait for an event recorded after the launch"
+                 : "wait for the kernel"));
   return finding;
 }
 
@@ -84,7 +89,7 @@ void reportBadFree(Process& process, const HostCall& call, uint64_t address,
   const bool isOnHost = !block && classifyAddress(address) == HostMemory::Readable;
   if (!block && !isOnHost) block = process.memory.recall(address);
   // A destructor that frees what cudaDeviceReset already has does no harm.
-  if (!block && process.memory.wentWithContext(address)) {
+  if (process.memory.freeAfterContext(address)) {
     callNotes().isExplained = true;
     return;
   }
@@ -110,16 +115,19 @@ void reportBadFree(Process& process, const HostCall& call, uint64_t address,
   process.reportCall(finding);
 }
 
-void reportRacingLaunches(Process& process, Context& context, const HostCall& call,
+void reportRacingLaunches(Process& process, const Contexts& contexts, const HostCall& call,
                           const Block& block, const StreamInfo& stream) {
   if (!process.order.hasUnorderedKernels(stream.id)) return;
   process.launches.forEachRecent(kLaunchesSearched, [&](const Launch& launch) {
     const auto root = std::ranges::find_if(
         launch.roots, [&](uint64_t address) { return address - block.base < block.sizeBytes; });
-    if (root != launch.roots.end() && launch.point.context == context.id() &&
-        launch.number > block.launchesThen && !process.order.mayPrecede(launch.point, stream.id) &&
-        isCertainRace(process, context, launch, stream)) {
-      process.report(describeRace(process, call, block, launch, root - launch.roots.begin()));
+    if (root != launch.roots.end() && launch.number > block.launchesThen &&
+        !process.order.mayPrecede(launch.point, stream.id)) {
+      const std::shared_ptr<Context> context = contexts.find(launch.point.context);
+      if (context != nullptr && isCertainRace(process, *context, launch, stream)) {
+        process.report(describeRace(process, call, block, launch, root - launch.roots.begin(),
+                                    stream.handle != 0));
+      }
     }
     return launch.number > block.launchesThen;
   });

@@ -22,8 +22,9 @@ struct Block {
   uint64_t base = 0;
   uint64_t sizeBytes = 0;   // As the program asked for.
   uint64_t extraBytes = 0;  // The gap and shadow that we added behind it.
-  // The driver's id for it, or zero if we have not asked. For MemoryKind::Graph, names the graph.
+  // The driver's id for it, or zero if we have not asked.
   uint64_t bufferId = 0;
+  abi::AddressRange reservation{};  // Around a run of mappings.
   ContextId context = 0;
   uint64_t serial = 0;        // Counts blocks as they enter the map.
   uint64_t launchesThen = 0;  // How many launches came before it.
@@ -40,8 +41,10 @@ struct Block {
   bool isReadOnly : 1 = false;
   bool hasOpenEnd : 1 = false;
   bool isFreed : 1 = false;
-  bool isExported : 1 = false;  // Another process may hold it.
-  bool hasMarks : 1 = false;    // Pool blocks have been marked inside it.
+  bool isReleased : 1 = false;  // Freed, and CUDA has the memory back.
+  // Another process, or a pool with a limit, needs the memory as soon as it is freed.
+  bool mustNotBeHeld : 1 = false;
+  bool hasMarks : 1 = false;  // Pool blocks have been marked inside it.
   // Marks overlapped here without being released, as they do when one pool lives in another.
   bool hasNestedMarks : 1 = false;
   // Marks changed here during a stream capture, so they say nothing about the graph's replays.
@@ -49,6 +52,11 @@ struct Block {
 
   [[nodiscard]] uint64_t end() const { return base + sizeBytes; }
   [[nodiscard]] abi::AddressRange range() const { return {base, end()}; }
+  // The context that alone can reach it without peer access, or zero.
+  [[nodiscard]] ContextId privateTo() const {
+    return kind == MemoryKind::Device && source != Source::Learned ? context : 0;
+  }
+  [[nodiscard]] bool isSparse() const { return reservation.end - reservation.begin > sizeBytes; }
   // With what we added.
   [[nodiscard]] abi::AddressRange extent() const { return {base, end() + extraBytes}; }
 };

@@ -18,7 +18,6 @@ constexpr uint64_t kSpareCodeBytes = 4 * kMiB;
 // Stream-ordered memory has a quarantine of its own, since cudaFreeAsync must not wait as freeing
 // the other kinds does. It gets this fraction as much again.
 constexpr uint64_t kStreamQuarantineDivisor = 4;
-constexpr std::chrono::milliseconds kProbeInterval{20};
 
 }  // namespace
 
@@ -32,11 +31,12 @@ Context::Context(Process& process, ContextId id, std::unique_ptr<Device> device)
       provisions_(process, *device_, stateAddress_),
       quarantine_(process.options.quarantine_mb * kMiB),
       streamQuarantine_(process.options.quarantine_mb * kMiB / kStreamQuarantineDivisor) {
+  if (properties_.readsPageableMemory) process.memory.notePageableAccess();
   if (stateAddress_ == 0) return;
   ring_.emplace(process, *device_,
                 RecordRing::Memory{ringMemory_.host, state_.slots, stateAddress_},
                 [this](uint64_t moduleId) { kernels_.loadModule(moduleId); });
-  table_.emplace(*device_, state_.directory, process.memory.map(), process.memory.mutex());
+  table_.emplace(process, id, *device_, state_, stateAddress_, ring_->control());
 }
 
 uint64_t Context::createState() {
@@ -82,53 +82,9 @@ uint64_t Context::createState() {
   return 0;
 }
 
-Readers Context::readers() const {
-  const bool mayBeInFlight =
-      launchingReaders_ != 0 || process_.order.mayBeRunning(id_, Work::TableReader);
-  return mayBeInFlight ? Readers::MayBeInFlight : Readers::None;
-}
-
-// The program may wait in ways that we do not see. Asking at every launch would find a short
-// kernel finished, lay its ghosts, and cost an upload each time.
-void Context::probe(const StreamInfo& stream) {
-  const auto now = std::chrono::steady_clock::now();
-  if (now - lastProbe_ < kProbeInterval || stream.id == 0 || process_.openCaptures != 0 ||
-      readers() == Readers::None) {
-    return;
-  }
-  lastProbe_ = now;
-  const Tick asOf = process_.order.now();
-  if (device_->queryStream(stream.handle) == kSuccess)
-    process_.order.streamFinished(stream.id, asOf);
-}
-
-Context::TableRead::TableRead(Context& context, const StreamInfo& stream) : context_(context) {
-  context.process_.memory.confirmLearned();
-  const std::lock_guard lock(context.tableMutex_);
-  if (context.table_) {
-    context.table_->setReaders(Readers::MayBeInFlight);
-    context.hadReaders_ = true;
-  }
-  if (context.table_ && context.table_->hasChanges()) {
-    context.probe(stream);
-    context.table_->update(context.readers());
-  }
-  ++context.launchingReaders_;
-}
-
-void Context::publishToReaders() {
-  if (!hadReaders_) return;
-  const std::lock_guard lock(tableMutex_);
-  if (table_->hasChanges() && readers() != Readers::None) table_->update(Readers::MayBeInFlight);
-}
-
 void Context::afterWait() {
   if (ring_) ring_->flush();
-  if (!hadReaders_) return;
-  const std::lock_guard lock(tableMutex_);
-  if (readers() != Readers::None) return;
-  table_->setReaders(Readers::None);
-  hadReaders_ = false;
+  if (table_) table_->afterWait();
 }
 
 }  // namespace cudamem::core

@@ -2,19 +2,17 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "abi/records.h"
-#include "core/device_table.h"
 #include "core/kernel_catalog.h"
 #include "core/process.h"
 #include "core/provisions.h"
 #include "core/quarantine.h"
 #include "core/record_ring.h"
+#include "core/table_feed.h"
 
 namespace cudamem::core {
 
@@ -30,29 +28,17 @@ class Context {
   [[nodiscard]] uint64_t fastDirectory() const { return state_.fastDirectory; }
   KernelCatalog& kernels() { return kernels_; }
   Provisions& provisions() { return provisions_; }
-  // Null without a State.
+  // The address of some of its memory, or zero without a State.
+  [[nodiscard]] uint64_t stateAddress() const { return stateAddress_; }
+  // These two are null without a State.
+  TableFeed* table() { return table_ ? &*table_ : nullptr; }
   RecordRing* ring() { return ring_ ? &*ring_ : nullptr; }
 
   Quarantine& quarantine() { return quarantine_; }
   Quarantine& streamQuarantine() { return streamQuarantine_; }
-  // What the gaps of live and quarantined blocks cost.
+  // What the gaps of live blocks cost.
   std::atomic<uint64_t>& gapCostBytes() { return gapCostBytes_; }
 
-  // While one lives, the table is up to date and counts as being read. End it only after the work
-  // is in the StreamOrder.
-  class TableRead {
-   public:
-    TableRead(Context& context, const StreamInfo& stream);
-    ~TableRead() { --context_.launchingReaders_; }
-    TableRead(const TableRead&) = delete;
-    TableRead& operator=(const TableRead&) = delete;
-
-   private:
-    Context& context_;
-  };
-
-  // Lets kernels that may be reading the table now see the newest allocations.
-  void publishToReaders();
   // For after a wait: reports what was found, and notices if the table has no reader left.
   void afterWait();
 
@@ -62,8 +48,6 @@ class Context {
 
  private:
   uint64_t createState();
-  [[nodiscard]] Readers readers() const;
-  void probe(const StreamInfo& stream);
 
   Process& process_;
   const ContextId id_;
@@ -79,12 +63,7 @@ class Context {
   Quarantine streamQuarantine_;
   std::atomic<uint64_t> gapCostBytes_ = 0;
   std::atomic<bool> isDead_ = false;
-
-  std::mutex tableMutex_;
-  std::optional<DeviceTable> table_;
-  std::chrono::steady_clock::time_point lastProbe_;
-  std::atomic<uint32_t> launchingReaders_ = 0;
-  std::atomic<bool> hadReaders_ = false;
+  std::optional<TableFeed> table_;
 };
 
 }  // namespace cudamem::core

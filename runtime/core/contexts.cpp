@@ -60,7 +60,39 @@ std::shared_ptr<const Contexts::List> Contexts::all() const {
   return list_;
 }
 
-void Contexts::sweep() {
+bool Contexts::canReach(Context& from, ContextId owner) const {
+  const std::shared_ptr<Context> other = owner != from.id() ? find(owner) : nullptr;
+  if (other == nullptr || other->stateAddress() == 0) return true;
+  // Peer access is for all of a context's memory, and only between devices.
+  return other->properties().ordinal != from.properties().ordinal &&
+         from.device().hasPeerAccessTo(other->stateAddress());
+}
+
+std::vector<ContextId> Contexts::unreachableFrom(Context& context) const {
+  std::vector<ContextId> ids;
+  const auto others = all();
+  for (const std::shared_ptr<Context>& other : *others) {
+    if (!canReach(context, other->id())) ids.push_back(other->id());
+  }
+  return ids;
+}
+
+void Contexts::publish() const {
+  const auto contexts = all();
+  for (const std::shared_ptr<Context>& context : *contexts) {
+    if (TableFeed* table = context->table()) table->publish();
+  }
+}
+
+void Contexts::publishToWaitingKernels() const {
+  const auto contexts = all();
+  for (const std::shared_ptr<Context>& context : *contexts) {
+    TableFeed* table = context->table();
+    if (table != nullptr && process_.order.mayBeWaiting(context->id())) table->publish();
+  }
+}
+
+void Contexts::sweep(StackId stack) {
   const std::lock_guard openLock(openMutex_);
   const auto before = all();
   auto kept = std::make_shared<List>();
@@ -71,7 +103,10 @@ void Contexts::sweep() {
     }
     if (RecordRing* ring = context->ring()) ring->flushWithCounts();
     process_.order.contextFinished(context->id(), process_.order.now());
-    process_.memory.forgetContext(context->id());
+    process_.captures.endAllIn(context->id());
+    for (const Block& block : process_.memory.forgetContext(context->id())) {
+      if (process_.options.quarantine_mb != 0) process_.fences.protect(block, stack);
+    }
   }
   const std::lock_guard lock(mutex_);
   list_ = std::move(kept);

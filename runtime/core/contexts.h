@@ -24,8 +24,16 @@ class Contexts {
   [[nodiscard]] std::shared_ptr<Context> find(ContextId id) const;
   [[nodiscard]] std::shared_ptr<const List> all() const;
 
-  // Forgets those that were reset or destroyed, and their memory.
-  void sweep();
+  // Whether kernels in `from` may use the device memory of `owner`. True if we cannot tell.
+  [[nodiscard]] bool canReach(Context& from, ContextId owner) const;
+  [[nodiscard]] std::vector<ContextId> unreachableFrom(Context& context) const;
+  // Lets kernels that may be running see the newest allocations.
+  void publish() const;
+  // The same for changes that are too frequent for that: only work that waits can learn of them.
+  void publishToWaitingKernels() const;
+
+  // Forgets those that were reset or destroyed, by the call at `stack`, and frees their memory.
+  void sweep(StackId stack = 0);
 
  private:
   Context* open(ContextId id);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/host_heap.h"
 #include "core/host_memory.h"
 
 namespace cudamem::core {
@@ -18,6 +19,11 @@ uint64_t addRows(uint64_t bytes, uint64_t rows, uint64_t pitchBytes) {
   return wraps ? ~uint64_t{0} : bytes;
 }
 
+// From `base` to the region's end.
+uint64_t bytesNeededFrom(uint64_t base, const Region& region) {
+  return addRows(addRows(region.pointer - base, 1, region.offsetBytes), 1, region.spanBytes());
+}
+
 uint64_t shadowOf(const Block& block, const Region& region) {
   return region.pointer + region.offsetBytes + abi::shadowOffset(block.sizeBytes);
 }
@@ -29,20 +35,25 @@ uint64_t Region::spanBytes() const {
                  : addRows(addRows(widthBytes, height - 1, pitchBytes), depth - 1, layerPitchBytes);
 }
 
-Status CopyChecker::copy(const HostCall& call, const Copy& copy, FunctionRef<Status(How)> real) {
-  const auto blockOf = [&](const Region& region) {
-    const bool isWorthAsking = !region.empty() && region.pointer >= abi::kNullPageBytes;
-    return isWorthAsking ? process_.memory.lookUp(region.pointer) : std::nullopt;
-  };
-  const std::optional<Block> to = blockOf(copy.to);
-  const std::optional<Block> from = blockOf(copy.from);
-  const bool isBadRead = isFaulty(call, copy.from, abi::AccessKind::Read, from);
-  if (isFaulty(call, copy.to, abi::AccessKind::Write, to) || isBadRead) return real(How::Sabotaged);
-
-  // First, so that a copy which waits also waits for this.
-  if (to && to->isShadowed) markWritten(copy, *to, from);
+Status CopyChecker::copy(const HostCall& call, std::span<const Copy> copies,
+                         FunctionRef<Status(How)> real) {
+  Side to;
+  Side from;
+  bool mustNotHappen = false;
+  for (const Copy& copy : copies) {
+    from = check(call, copy, abi::AccessKind::Read);
+    to = check(call, copy, abi::AccessKind::Write);
+    mustNotHappen |= from.mustNotHappen || to.mustNotHappen;
+    // First, so that a copy which waits also waits for this.
+    if (!mustNotHappen && to.block && to.block->isShadowed && copy.stream != 0) {
+      markWritten(copy, *to.block, from.block);
+    }
+  }
+  if (mustNotHappen) return real(How::Sabotaged);
   const Status status = real(How::AsWritten);
-  if (status == kInvalidValue) explainFailure(call, copy, to.has_value(), from.has_value());
+  if (status == kInvalidValue && copies.size() == 1) {
+    explainFailure(call, copies.front(), to.block.has_value(), from.block.has_value());
+  }
   return status;
 }
 
@@ -56,18 +67,59 @@ Finding CopyChecker::describe(const HostCall& call, const Region& region,
           .operation = call.name};
 }
 
-bool CopyChecker::isFaulty(const HostCall& call, const Region& region, abi::AccessKind access,
-                           const std::optional<Block>& block) {
-  // What lies beyond registered memory is the program's own, and the driver's to judge.
-  if (!block || block->kind == MemoryKind::Registered) return false;
-  const uint64_t neededBytes =
-      addRows(addRows(region.pointer - block->base, 1, region.offsetBytes), 1, region.spanBytes());
-  if (!block->isFreed && neededBytes <= block->sizeBytes) return false;
+bool CopyChecker::allows(const Block& block, const Copy& copy, const Region& region) const {
+  // What lies beyond registered memory is the program's own, and the driver's to judge. So are rows
+  // that step over the holes between mappings.
+  if (block.kind == MemoryKind::Registered) return true;
+  if (block.isSparse() && (region.height > 1 || region.depth > 1 || region.offsetBytes != 0))
+    return true;
+  // By the time that a graph makes the copy, another may have allocated the memory again.
+  if (block.kind == MemoryKind::Graph && block.isFreed &&
+      (copy.stream == 0 || process_.backend.describeStream(copy.stream).captureId != 0)) {
+    return true;
+  }
+  return !block.isFreed && bytesNeededFrom(block.base, region) <= block.sizeBytes;
+}
+
+CopyChecker::Side CopyChecker::check(const HostCall& call, const Copy& copy,
+                                     abi::AccessKind access) {
+  const Region& region = access == abi::AccessKind::Read ? copy.from : copy.to;
+  if (region.empty() || region.pointer < abi::kNullPageBytes) return {};
+  std::optional<Block> block = process_.memory.lookUp(region.pointer);
+  if (block && !allows(*block, copy, region)) {
+    process_.memory.checkObserver();  // It may have been replaced unseen.
+    block = process_.memory.lookUp(region.pointer);
+  }
+  if (!block) {
+    // Without us the call succeeds, and reading too much does no harm.
+    return {block, !copy.isHint && overrunsHostMemory(call, region, access) &&
+                       access != abi::AccessKind::Read};
+  }
+  if (allows(*block, copy, region)) return {block};
 
   Finding finding = describe(call, region, access);
   finding.kind = block->isFreed ? Kind::UseAfterFree : Kind::OutOfBounds;
   finding.allocation = process_.describe(*block);
   if (block->isReadOnly) finding.space = abi::Space::Constant;
+  process_.reportCall(finding);
+  return {block, true};
+}
+
+bool CopyChecker::overrunsHostMemory(const HostCall& call, const Region& region,
+                                     abi::AccessKind access) {
+  const uint64_t neededBytes = bytesNeededFrom(region.pointer, region);
+  const bool isVariable = region.variableBytes != 0;
+  const std::optional<uint64_t> sizeBytes =
+      isVariable ? region.variableBytes : heapBlockSmallerThan(region.pointer, neededBytes);
+  if (!sizeBytes || neededBytes <= *sizeBytes) return false;
+
+  Finding finding = describe(call, region, access);
+  finding.space.reset();
+  finding.allocation = {.base = region.pointer, .sizeBytes = *sizeBytes};
+  finding.notes.emplace_back(
+      isVariable
+          ? "the buffer is a variable in host memory"
+          : "the buffer is host memory from malloc or new, which may have rounded its size up");
   process_.reportCall(finding);
   return true;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "core/contexts.h"
 #include "core/function_ref.h"
@@ -18,6 +19,7 @@ struct Region {
   uint64_t pitchBytes = 0;
   uint64_t depth = 1;
   uint64_t layerPitchBytes = 0;
+  uint64_t variableBytes = 0;  // From abi::CallSite, for `pointer`.
 
   [[nodiscard]] bool empty() const { return widthBytes == 0 || height == 0 || depth == 0; }
   // From the first byte to the last. Saturates.
@@ -32,7 +34,8 @@ struct Copy {
   Region to;
   Region from;
   Direction direction = Direction::Inferred;
-  StreamHandle stream = kLegacyStream;
+  StreamHandle stream = kLegacyStream;  // Zero for a graph's node, which is only being described.
+  bool isHint = false;                  // Such as a prefetch of `from`. It changes no data.
 };
 
 // Thread-safe.
@@ -44,15 +47,20 @@ class CopyChecker {
 
   CopyChecker(Process& process, Contexts& contexts) : process_(process), contexts_(contexts) {}
 
-  Status copy(const HostCall& call, const Copy& copy, FunctionRef<Status(How)> real);
+  Status copy(const HostCall& call, std::span<const Copy> copies, FunctionRef<Status(How)> real);
   // The address of a variable, whose block is then known. Zero if it is none.
   uint64_t locateSymbol(const HostCall& call, const void* symbol);
 
  private:
   [[nodiscard]] Finding describe(const HostCall& call, const Region& region,
                                  abi::AccessKind access) const;
-  bool isFaulty(const HostCall& call, const Region& region, abi::AccessKind access,
-                const std::optional<Block>& block);
+  struct Side {
+    std::optional<Block> block;
+    bool mustNotHappen = false;
+  };
+  Side check(const HostCall& call, const Copy& copy, abi::AccessKind access);
+  [[nodiscard]] bool allows(const Block& block, const Copy& copy, const Region& region) const;
+  bool overrunsHostMemory(const HostCall& call, const Region& region, abi::AccessKind access);
   void explainFailure(const HostCall& call, const Copy& copy, bool knowsTo, bool knowsFrom);
   void markWritten(const Copy& copy, const Block& to, const std::optional<Block>& from);
 

@@ -7,7 +7,6 @@
 
 #include "core/align.h"
 #include "core/diagnostics.h"
-#include "core/leaf.h"
 
 namespace cudamem::core {
 namespace {
@@ -64,25 +63,32 @@ DeviceTable::~DeviceTable() {
   map_.unsubscribe(changes_);
 }
 
-Status DeviceTable::update(Readers readers) {
+bool DeviceTable::hasChanges(Readers readers) const {
+  return changes_.isPending.load() || (!formers_.empty() && formers_.earliest() < readers.oldest);
+}
+
+void DeviceTable::setUnreachable(std::vector<ContextId> contexts) {
+  if (contexts == unreachable_) return;
+  unreachable_ = std::move(contexts);
+  const std::lock_guard lock(mapMutex_);
+  map_.forEach([&](const Block& block) { changes_.touch(block.range()); });
+}
+
+bool DeviceTable::update(Readers readers) {
   Batch batch;
   {
     const std::lock_guard lock(mapMutex_);
     for (const uint32_t slot : takeDirtySlots(readers)) encode(slot, batch);
-    changes_.isPending.store(!changes_.ghosts.empty());
+    changes_.isPending.store(false);
   }
-  Status status = kSuccess;
-  if (readers == Readers::None && canRewriteInPlace(batch)) {
-    status = device_.upload(links_[batch.changes.front().slot] & ~abi::kLinkShiftMask, batch.bytes);
-    if (status == kSuccess) status = device_.finishCopies();
+  if (!readers.any() && canRewriteInPlace(batch)) {
+    device_.upload(links_[batch.changes.front().slot] & ~abi::kLinkShiftMask, batch.bytes);
   } else if (!batch.changes.empty()) {
     links_.resize(abi::kDirectorySlots);
-    status = uploadLeaves(batch);
-    if (status == kSuccess) status = uploadSlots(batch);
-    if (status == kSuccess) status = device_.finishCopies();
+    if (uploadLeaves(batch) == kSuccess) uploadSlots(batch);
   }
   if (!unplacedSlots_.empty()) changes_.isPending.store(true);
-  return status;
+  return !batch.changes.empty();
 }
 
 // One leaf that keeps its size and shift needs one copy, and leaves no garbage.
@@ -95,9 +101,13 @@ bool DeviceTable::canRewriteInPlace(const Batch& batch) const {
 
 std::vector<uint32_t> DeviceTable::takeDirtySlots(Readers readers) {
   std::vector<uint32_t> slots;
-  if (readers == Readers::None) {
-    changes_.ghosts.forEach([&](abi::AddressRange ghost) { changes_.touch(ghost); });
-    changes_.ghosts.clear();
+  if (readers.any()) {
+    changes_.givenUp.forEach(
+        [&](abi::AddressRange range) { changes_.touch(formers_.add(range, readers.newest)); });
+  }
+  changes_.givenUp.clear();
+  formers_.expire(readers.oldest, [&](abi::AddressRange range) { changes_.touch(range); });
+  if (!readers.any()) {
     slots.assign(unplacedSlots_.begin(), unplacedSlots_.end());
     unplacedSlots_.clear();
     if (garbageBytes_ > std::max(liveBytes_ / 2, kSegmentBytes / 2)) {
@@ -127,10 +137,10 @@ void DeviceTable::encode(uint32_t slot, Batch& batch) {
   Batch::Change change{
       .slot = slot, .firstLeaf = batch.leaves.size(), .offsetBytes = batch.bytes.size()};
   std::erase_if(chain.chunks, [&](uint64_t chunk) {
-    collectEntries(map_, changes_.ghosts, chunk, entries_);
-    if (entries_.empty()) return true;
+    collectLeaf(map_, unreachable_, formers_, chunk, contents_);
+    if (contents_.empty()) return true;
     const size_t offsetBytes = batch.bytes.size();
-    batch.leaves.push_back({offsetBytes, appendLeaf(chunk, entries_, batch.bytes)});
+    batch.leaves.push_back({offsetBytes, appendLeaf(chunk, contents_, batch.bytes)});
     return false;
   });
   change.leafCount = batch.leaves.size() - change.firstLeaf;

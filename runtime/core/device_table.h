@@ -10,10 +10,17 @@
 
 #include "core/allocation_map.h"
 #include "core/backend.h"
+#include "core/leaf.h"
 
 namespace cudamem::core {
 
-enum class Readers : uint8_t { None, MayBeInFlight };
+// The launches that may be reading a table have numbers in this range, ends included.
+struct Readers {
+  uint64_t oldest = ~uint64_t{0};
+  uint64_t newest = 0;
+
+  [[nodiscard]] bool any() const { return oldest <= newest; }
+};
 
 // Not thread-safe, but kernels may read the table while it changes: a leaf is never written over
 // until there has been a moment without readers.
@@ -26,13 +33,18 @@ class DeviceTable {
   DeviceTable(const DeviceTable&) = delete;
   DeviceTable& operator=(const DeviceTable&) = delete;
 
-  // Uploads what has changed, and waits for it. A chunk that there is no memory for is left
-  // unknown, which draws no false report, and is tried again later.
-  Status update(Readers readers);
+  // Starts to upload what has changed, and returns whether there was anything. A chunk that there
+  // is no memory for is left unknown, which draws no false report, and is tried again later.
+  bool update(Readers readers);
+  [[nodiscard]] bool hasChanges(Readers readers) const;
+  // Whether a launch with this number, or an earlier one, sees memory that later ones do not.
+  [[nodiscard]] bool hasFormerBlocksFor(uint64_t launch) const {
+    return !formers_.empty() && formers_.latest() >= launch;
+  }
+  void setUnreachable(std::vector<ContextId> contexts);
 
-  // These two are thread-safe.
-  [[nodiscard]] bool hasChanges() const { return changes_.isPending.load(); }
-  void setReaders(Readers readers) { changes_.hasReaders.store(readers != Readers::None); }
+  // Only while this is set does the table keep memory that is given up.
+  void setMayHaveReaders(bool mayHave) { changes_.hasReaders.store(mayHave); }
 
   [[nodiscard]] uint64_t arenaBytes() const { return arenaBytes_; }
 
@@ -61,11 +73,13 @@ class DeviceTable {
   AllocationMap& map_;
   std::mutex& mapMutex_;
   TableChanges changes_;
+  FormerBlocks formers_;
+  std::vector<ContextId> unreachable_;
 
   std::vector<uint64_t> links_;  // What the directory holds.
   std::unordered_map<uint32_t, Chain> chains_;
   std::set<uint32_t> unplacedSlots_;
-  std::vector<abi::Entry> entries_;
+  LeafContents contents_;
 
   std::vector<Segment> segments_;
   size_t segment_ = 0;  // Leaves go to this one, from cursorBytes_ on.

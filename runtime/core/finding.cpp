@@ -24,6 +24,14 @@ std::optional<Enum> valueIn(const std::array<std::string_view, kCount>& names,
   return static_cast<Enum>(found - names.begin());
 }
 
+// A loop allocates and launches anew each time, so addresses, sizes and numbers do not count.
+bool hasSamePlaces(const Sighting& one, const Sighting& other) {
+  const AllocationInfo a = one.allocation.value_or(AllocationInfo{});
+  const AllocationInfo b = other.allocation.value_or(AllocationInfo{});
+  return a.allocated == b.allocated && a.freed == b.freed && a.name == b.name &&
+         one.launch.value_or(LaunchInfo{}).stack == other.launch.value_or(LaunchInfo{}).stack;
+}
+
 }  // namespace
 
 std::string_view nameOf(Kind kind) { return nameIn(kKindNames, kind); }
@@ -60,6 +68,16 @@ std::string identityOf(const Finding& finding) {
     add(std::to_string(frame.column));
   }
   return identity;
+}
+
+bool addSighting(Finding& finding, const Sighting& sighting) {
+  const auto isSame = [&](const Sighting& known) { return hasSamePlaces(known, sighting); };
+  if (finding.others.size() >= kMostOtherSightings ||
+      isSame({finding.allocation, finding.launch}) || std::ranges::any_of(finding.others, isSame)) {
+    return false;
+  }
+  finding.others.push_back(sighting);
+  return true;
 }
 
 }  // namespace cudamem::core

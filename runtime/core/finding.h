@@ -72,6 +72,14 @@ struct LaunchInfo {
   bool operator==(const LaunchInfo&) const = default;
 };
 
+// The buffer and the launch with which a fault was seen.
+struct Sighting {
+  std::optional<AllocationInfo> allocation;
+  std::optional<LaunchInfo> launch;
+
+  bool operator==(const Sighting&) const = default;
+};
+
 // Whatever does not apply stays empty.
 struct Finding {
   Kind kind = Kind::OutOfBounds;
@@ -91,6 +99,8 @@ struct Finding {
 
   std::optional<AllocationInfo> allocation;
   std::optional<LaunchInfo> launch;
+  // Two bugs may go through one line. These have other places than the above, and than each other.
+  std::vector<Sighting> others;
 
   // One sentence, without the kind and without a full stop: "block of 33x33 = 1089 threads; this
   // device allows 1024". Leave it empty for an access, and it is worded from the fields above.
@@ -113,5 +123,9 @@ const Frame* userFrame(const Stack& stack);
 
 // Equal for two findings if one repeats the other: the same kind, access, stack and kernel.
 std::string identityOf(const Finding& finding);
+
+inline constexpr size_t kMostOtherSightings = 16;
+// Adds it to `others` if it names a new place and there is room. Returns whether it did.
+bool addSighting(Finding& finding, const Sighting& sighting);
 
 }  // namespace cudamem::core

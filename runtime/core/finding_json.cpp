@@ -6,6 +6,7 @@
 
 #include "core/format.h"
 #include "core/report_wording.h"
+#include "core/text.h"
 
 namespace cudamem::core {
 namespace {
@@ -23,6 +24,9 @@ void putText(Json& object, const char* key, const std::string& text) {
 
 void putFrame(Json& object, const Frame& frame) {
   object["file"] = frame.file;
+  if (printable(frame.file) != frame.file) {
+    object["file_bytes"] = std::vector<uint8_t>(frame.file.begin(), frame.file.end());
+  }
   object["line"] = frame.line;
   object["column"] = frame.column;
   object["function"] = frame.function;
@@ -60,6 +64,11 @@ Json launchJson(const LaunchInfo& launch) {
   if (launch.sharedBytes != 0) object["shared"] = launch.sharedBytes;
   if (launch.index != 0) object["index"] = launch.index;
   return object;
+}
+
+void putSighting(Json& object, const Sighting& sighting, std::optional<uint64_t> address) {
+  if (sighting.allocation) object["allocation"] = allocationJson(*sighting.allocation, address);
+  if (sighting.launch) object["launch"] = launchJson(*sighting.launch);
 }
 
 // Reading
@@ -123,7 +132,11 @@ std::optional<Enum> nameAt(const Json& object, const char* key,
 
 Frame frameIn(const Json& object) {
   const Json* isSystem = field(object, "system", Json::value_t::boolean);
-  return {.file = textAt(object, "file"),
+  const Json* fileBytes = field(object, "file_bytes", Json::value_t::array);
+  const auto bytes =
+      fileBytes != nullptr ? fileBytes->get<std::vector<uint8_t>>() : std::vector<uint8_t>();
+  return {.file = fileBytes != nullptr ? std::string(bytes.begin(), bytes.end())
+                                       : textAt(object, "file"),
           .function = textAt(object, "function"),
           .line = numberAt<uint32_t>(object, "line").value_or(0),
           .column = numberAt<uint32_t>(object, "column").value_or(0),
@@ -157,6 +170,17 @@ LaunchInfo launchIn(const Json& object) {
           .sharedBytes = numberAt<uint64_t>(object, "shared").value_or(0)};
 }
 
+Sighting sightingIn(const Json& object) {
+  Sighting sighting;
+  if (const Json* allocation = field(object, "allocation", Json::value_t::object)) {
+    sighting.allocation = allocationIn(*allocation);
+  }
+  if (const Json* launch = field(object, "launch", Json::value_t::object)) {
+    sighting.launch = launchIn(*launch);
+  }
+  return sighting;
+}
+
 Finding findingIn(const Json& object) {
   if (!object.is_object()) throw JsonError("not a JSON object");
   if (numberAt<uint32_t>(object, "version") != kFormatVersion) {
@@ -176,11 +200,11 @@ Finding findingIn(const Json& object) {
                   .block = dim3At(object, "block"),
                   .thread = dim3At(object, "thread"),
                   .count = numberAt<uint64_t>(object, "count").value_or(1)};
-  if (const Json* allocation = field(object, "allocation", Json::value_t::object)) {
-    finding.allocation = allocationIn(*allocation);
-  }
-  if (const Json* launch = field(object, "launch", Json::value_t::object)) {
-    finding.launch = launchIn(*launch);
+  Sighting first = sightingIn(object);
+  finding.allocation = std::move(first.allocation);
+  finding.launch = std::move(first.launch);
+  if (const Json* others = field(object, "others", Json::value_t::array)) {
+    for (const Json& other : *others) addSighting(finding, sightingIn(other));
   }
   if (const Json* notes = field(object, "notes", Json::value_t::array)) {
     for (const Json& note : *notes) finding.notes.push_back(note.get<std::string>());
@@ -212,9 +236,10 @@ std::string toJsonLine(const Finding& finding) {
   putText(object, "kernel", finding.kernel);
   if (finding.block) object["block"] = *finding.block;
   if (finding.thread) object["thread"] = *finding.thread;
-  if (finding.allocation)
-    object["allocation"] = allocationJson(*finding.allocation, finding.address);
-  if (finding.launch) object["launch"] = launchJson(*finding.launch);
+  putSighting(object, {finding.allocation, finding.launch}, finding.address);
+  for (const Sighting& other : finding.others) {
+    putSighting(object["others"].emplace_back(Json::object()), other, std::nullopt);
+  }
   if (!finding.notes.empty()) object["notes"] = finding.notes;
 
   std::string line = object.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);

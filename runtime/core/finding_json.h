@@ -10,7 +10,8 @@
 
 namespace cudamem::core {
 
-// Ends in countTail(finding.count). Bytes that are not UTF-8 become U+FFFD.
+// Ends in countTail(finding.count). Bytes that are not UTF-8 become U+FFFD, and a
+// file with such a name also gets `file_bytes`.
 std::string toJsonLine(const Finding& finding);
 
 // The end of a line: the count, padded to one length so that a later one can overwrite it, the

@@ -30,6 +30,8 @@ struct Kernel {
     return static_cast<bool>(code(variant).function);
   }
   [[nodiscard]] bool has(abi::KernelFlag flag) const { return (facts->info.flags & flag) != 0; }
+  // Of a kernel that we did not compile, we cannot tell.
+  [[nodiscard]] bool mayWait() const { return has(abi::kMayWait) || facts->info.version == 0; }
   // The variant that behaves as the kernel would without the sanitizer.
   [[nodiscard]] Variant untouched() const {
     return has(Variant::Plain) ? Variant::Plain : Variant::Own;

@@ -23,11 +23,12 @@ struct CachedKernel {
 };
 constinit thread_local std::array<CachedKernel, 64> cachedKernels{};
 
-bool isExcluded(const Options& options, const std::string& mangled) {
-  if (options.kernels.empty() && options.skip_kernels.empty()) return false;
+// A template's name begins with its return type, which a pattern need not spell.
+bool matches(const Pattern& pattern, const std::string& mangled) {
   const std::string name = demangle(mangled);
-  return (!options.kernels.empty() && !options.kernels.matches(name)) ||
-         (!options.skip_kernels.empty() && options.skip_kernels.matches(name));
+  constexpr std::string_view kReturnType = "void ";
+  return pattern.matches(name) ||
+         (name.starts_with(kReturnType) && pattern.matches(name.substr(kReturnType.size())));
 }
 
 // Takes arrays off the front of what was read from an image.
@@ -71,12 +72,7 @@ void Kernel::shareSettings(Device& device) {
 }
 
 KernelCatalog::KernelCatalog(Process& process, Device& device, ContextId context, uint64_t state)
-    : process_(process),
-      device_(device),
-      context_(context),
-      state_(state),
-
-      epoch_(uniqueId()) {}
+    : process_(process), device_(device), context_(context), state_(state), epoch_(uniqueId()) {}
 
 Kernel* KernelCatalog::find(const void* handle) {
   CachedKernel& cached = cachedKernels[(addressOf(handle) * 0x9e3779b97f4a7c15) >> 58];
@@ -143,7 +139,10 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
 
   loadVariants(kernel, found);
   if (kernel.has(abi::kExempt)) kernel.whyUnchecked = "it has disable_sanitizer_instrumentation";
-  kernel.isExcluded = isExcluded(process_.options, found.name);
+  const Options& options = process_.options;
+  kernel.facts->isSelected = options.kernels.empty() || matches(options.kernels, found.name);
+  kernel.isExcluded = !kernel.facts->isSelected ||
+                      (!options.skip_kernels.empty() && matches(options.skip_kernels, found.name));
   if (kernel.isExcluded) kernel.whyUnchecked = "it is excluded by the options";
   if (state_ == 0) {
     kernel.whyUnchecked = "the device had no memory left for the sanitizer";
@@ -183,7 +182,7 @@ void KernelCatalog::loadVariants(Kernel& kernel, const FoundKernel& found) {
     if (function) {
       kernel.variants[static_cast<size_t>(row.variant)] = {function, device_.attributes(function)};
     } else {
-      info("cannot load " + name);
+      info("cannot load " + name);  // A launch that goes unchecked for want of it says so.
     }
   }
   kernel.shareSettings(device_);

@@ -29,6 +29,8 @@ struct KernelFacts {
   std::atomic<uint64_t> checkedLaunches = 0;
   std::atomic<uint64_t> uncheckedLaunches = 0;
   std::atomic<const char*> whyUnchecked = "";
+  std::atomic<bool> wasMentioned = false;  // As having fallen back to running unchecked.
+  std::atomic<bool> isSelected = false;    // By the option `kernels`, or for want of it.
 };
 
 struct Launch {

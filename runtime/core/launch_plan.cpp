@@ -5,9 +5,10 @@
 namespace cudamem::core {
 namespace {
 
-// Only the slow lookup knows about shadows and constant memory.
+// Only the slow lookup knows about shadows, constant memory and other contexts.
 bool needsLookup(const Root& root, const abi::RootInfo& info) {
-  return root.isShadowed || (root.isReadOnly && (info.flags & abi::kRootWritten) != 0);
+  return root.isShadowed || root.isForeign ||
+         (root.isReadOnly && (info.flags & abi::kRootWritten) != 0);
 }
 
 bool isAligned(uint64_t address, uint32_t alignment) {
@@ -33,10 +34,13 @@ bool reachIsSafe(const Root& root, const abi::RootInfo& info, const proof::Reach
   return target && !needsLookup(*target, info);
 }
 
-bool suitsLean(std::span<const Root> roots, std::span<const abi::RootInfo> infos) {
+bool suitsLean(const Kernel& kernel, std::span<const Root> roots) {
+  const std::span<const abi::RootInfo> infos = kernel.facts->roots;
   for (size_t i = 0; i < roots.size(); ++i) {
     if ((infos[i].flags & abi::kRootUsedByLean) == 0) continue;
-    if (boundsForDevice(roots[i], infos[i]).size == 0 ||
+    // Lean takes bounds to be final. A mapping may have others beside it, now or later.
+    const bool mayGrow = roots[i].isSparse || (roots[i].isMapping && kernel.mayWait());
+    if (mayGrow || boundsForDevice(roots[i], infos[i]).size == 0 ||
         !isAligned(roots[i].address, infos[i].leanAlignment)) {
       return false;
     }
@@ -67,7 +71,8 @@ LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool is
       kernel.has(Variant::Plain)) {
     return {Variant::Plain};
   }
-  if (isProved && shortcuts == Shortcuts::All && suitsLean(roots, infos) && canRun(Variant::Lean)) {
+  if (isProved && shortcuts == Shortcuts::All && suitsLean(kernel, roots) &&
+      canRun(Variant::Lean)) {
     return {Variant::Lean, kernel.has(abi::kLeanReadsTable)};
   }
   if (canRun(Variant::Full)) {

@@ -4,20 +4,43 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <list>
 #include <memory_resource>
 #include <optional>
 #include <vector>
 
 #include "core/launch_failure.h"
+#include "core/report_wording.h"
 
 namespace cudamem::core {
+namespace {
+
+// While one lives, the context's table is up to date and counts as being read.
+class TableRead {
+ public:
+  TableRead(const Contexts& contexts, Context& context, const Launch& launch, bool knowsItsNumber)
+      : table_(context.table()) {
+    if (table_ != nullptr)
+      table_->beginRead({launch, knowsItsNumber, contexts.unreachableFrom(context)});
+  }
+  ~TableRead() {
+    if (table_ != nullptr) table_->endRead();
+  }
+  TableRead(const TableRead&) = delete;
+  TableRead& operator=(const TableRead&) = delete;
+
+ private:
+  TableFeed* table_;
+};
+
+}  // namespace
+
 // One launch of one kernel. Unless the kernel has very many parameters, it allocates nothing.
 class Launcher::Attempt {
  public:
   Attempt(Launcher& launcher, const HostCall& call, const LaunchRequest& request, Found found)
-      : process_(launcher.process_),
-        allocator_(launcher.allocator_),
-        hangs_(launcher.hangs_),
+      : launcher_(launcher),
+        process_(launcher.process_),
         call_(call),
         request_(request),
         context_(*found.context),
@@ -33,7 +56,7 @@ class Launcher::Attempt {
   enum class Choice : uint8_t { AnyVariant, OwnNameOnly };
 
   Status run(Issue issue, Choice choice = Choice::AnyVariant) {
-    launch_.stream = process_.describeStream(context_.id(), request_.stream);
+    launch_.stream = process_.backend.describeStream(request_.stream);
     if (request_.shape.dynamicSharedBytes > kernel_.maxDynamicSharedBytes) {
       kernel_.shareSettings(context_.device());  // Code that we did not compile may have raised it.
     }
@@ -45,16 +68,31 @@ class Launcher::Attempt {
     if (!isCaptured) process_.launches.add(launch_);
     if (plan.variant == Variant::Own && launch_.isChecked) process_.launches.addUnnumbered(launch_);
 
-    std::optional<Context::TableRead> tableRead;
-    if (plan.readsTable && !isCaptured) tableRead.emplace(context_, launch_.stream);
-    const HangWatch::Scope watched(hangs_, context_, launch_);
+    // Kernels that it launches run under their own names, and a fault may lie in another mapping.
+    plan.readsTable |= kernel_.has(abi::kLaunchesKernels) ||
+                       (plan.variant != Variant::Plain && launch_.isChecked &&
+                        process_.memory.map().hasMappings());
+    std::optional<TableRead> tableRead;
+    if (plan.readsTable && !isCaptured) {
+      process_.memory.confirmLearned();
+      const bool knowsItsNumber = plan.variant != Variant::Own &&
+                                  !kernel_.has(abi::kUnboundedStack) &&
+                                  !kernel_.has(abi::kLaunchesKernels);
+      tableRead.emplace(launcher_.contexts_, context_, launch_, knowsItsNumber);
+    }
+    const HangWatch::Scope watched(launcher_.hangs_, context_, launch_);
     const Status status = issueWithFallback(plan, issue);
     if (status != kSuccess) return status;
 
     count(plan);
-    if (isCaptured) return status;
-    launch_.point = process_.order.enqueue(context_.id(), launch_.stream,
-                                           plan.readsTable ? Work::TableReader : Work::Kernel);
+    if (isCaptured) {
+      noteInGraph();
+      return status;
+    }
+    launch_.point = process_.order.enqueue(launch_.stream,
+                                           {.isKernel = true,
+                                            .mayWait = kernel_.mayWait(),
+                                            .readerLaunch = plan.readsTable ? launch_.number : 0});
     process_.launches.accepted(launch_);
     return status;
   }
@@ -65,11 +103,22 @@ class Launcher::Attempt {
       process_.launches.addUnnumbered(launch_);
     }
     count({.whyUnchecked = kernel_.whyUnchecked});
+    noteInGraph();
   }
 
   [[nodiscard]] const Launch& launch() const { return launch_; }
 
  private:
+  void noteInGraph() {
+    if (kernel_.mayWait()) launcher_.graphsMayWait_ = true;
+    // Code that began the capture unseen will launch the graph unseen.
+    const uint64_t capture = launch_.stream.captureId;
+    if (capture != 0 && launch_.isChecked && !process_.memory.isObserved() &&
+        !process_.captures.knows(capture) && context_.table() != nullptr) {
+      context_.table()->expectUnseenReaders();
+    }
+  }
+
   LaunchPlan choosePlan(Choice choice) {
     const Variant untouched = kernel_.untouched();
     if (kernel_.whyUnchecked != nullptr) return {untouched, false, kernel_.whyUnchecked};
@@ -103,10 +152,27 @@ class Launcher::Attempt {
   [[nodiscard]] bool fits(Variant variant) const {
     const Kernel::Code& code = kernel_.code(variant);
     if (threads_ > code.attributes.maxThreadsPerBlock) return false;
-    if (!request_.isCooperative) return true;
-    const uint64_t blocks = context_.device().occupancy(
-        code.function, static_cast<uint32_t>(threads_), request_.shape.dynamicSharedBytes);
-    return productOf(request_.shape.grid) <= blocks * context_.properties().multiprocessors;
+    const Variant untouched = kernel_.untouched();
+    if (variant == untouched) return !request_.isCooperative || blocks() <= capacityOf(variant);
+    if (!request_.isCooperative && !kernel_.has(abi::kMayWait)) return true;
+    // Blocks that wait for each other must be on the device together, if they were without checks.
+    if (code.attributes.registers <= kernel_.code(untouched).attributes.registers) return true;
+    const uint64_t capacity = capacityOf(variant);
+    const uint64_t plainCapacity = capacityOf(untouched);
+    // A green context has a part of the device. Other kernels that wait may need the other half.
+    const bool hasRoom = launch_.stream.scope == context_.id() &&
+                         blocks() <= (request_.isCooperative ? capacity : capacity / 2);
+    return capacity >= plainCapacity || hasRoom || blocks() > plainCapacity;
+  }
+
+  [[nodiscard]] uint64_t blocks() const { return productOf(request_.shape.grid); }
+
+  // How many blocks the device holds at once.
+  [[nodiscard]] uint64_t capacityOf(Variant variant) const {
+    return uint64_t{context_.properties().multiprocessors} *
+           context_.device().occupancy(kernel_.code(variant).function,
+                                       static_cast<uint32_t>(threads_),
+                                       request_.shape.dynamicSharedBytes);
   }
 
   // False if the program passed fewer than the kernel takes.
@@ -134,14 +200,18 @@ class Launcher::Attempt {
       std::memcpy(&address, static_cast<const std::byte*>(params_[info.param]) + info.offsetBytes,
                   sizeof address);
       if (roots_.size() < Launch::kKeptRoots) launch_.roots[roots_.size()] = address;
-      roots_.push_back(process_.memory.resolve(address, context_.properties()));
+      Root& root = roots_.emplace_back(process_.memory.resolve(address, context_.properties()));
+      root.isForeign =
+          root.privateTo != 0 && !launcher_.contexts_.canReach(context_, root.privateTo);
     }
   }
 
   // Stale bounds could at worst hide a bug from the proof, but would make a check skip an access.
   bool confirmRoots() {
+    const bool wasObserved = process_.memory.isObserved();
+    process_.memory.checkObserver();
     if (process_.memory.isObserved()) return true;
-    bool allHeld = true;
+    bool allHeld = !wasObserved;
     for (const Root& root : roots_) {
       if (root.isLive()) allHeld &= process_.memory.confirm(root.address);
     }
@@ -149,7 +219,7 @@ class Launcher::Attempt {
   }
 
   Status issueVariant(Variant variant, Issue issue) {
-    if (variant == Variant::Own) return issue(request_.kernel, nullptr);
+    if (variant == Variant::Own) return issueAsProgram(request_.kernel, nullptr, issue);
     const Function& function = kernel_.code(variant).function;
     if (variant == Variant::Plain) return issueFunction(function, nullptr, issue);
 
@@ -175,41 +245,37 @@ class Launcher::Attempt {
   // Going round cudart wins back time that the checks took. Failures must still be cudart's, so
   // it is not done where a first try could spoil a capture, or where cudart may have shut down.
   Status issueFunction(const Function& function, void** params, Issue issue) {
-    if (request_.isOrdinary && process_.openCaptures == 0 && !process_.isExiting &&
+    if (request_.isOrdinary && launch_.stream.captureId == 0 && !process_.isExiting &&
         context_.device().launchDirectly(function, request_.shape, request_.stream,
                                          params != nullptr ? params : request_.params)) {
+      if (lastError_) lastError_->undoFailure();
       return kSuccess;
     }
-    return issue(function.handle(call_.api), params);
+    return issueAsProgram(function.handle(call_.api), params, issue);
+  }
+
+  // Only this can set the program's last error, so the commonest launch need not ask for that.
+  Status issueAsProgram(const void* kernel, void** params, Issue issue) {
+    if (lastError_) {
+      lastError_->undoFailure();
+    } else {
+      lastError_.emplace(process_.backend, call_);
+    }
+    return issue(kernel, params);
   }
 
   // A launch that works without checks must work with them, if need be by going without.
   Status issueWithFallback(LaunchPlan& plan, Issue issue) {
-    // Asking for the last error would slow the commonest launch. A failure replaces it anyway.
-    const bool isUntouched = plan.variant == kernel_.untouched();
-    const LastErrorGuard lastError = isUntouched
-                                         ? LastErrorGuard::assumeClear(process_.backend, call_)
-                                         : LastErrorGuard(process_.backend, call_);
     Status status = issueVariant(plan.variant, issue);
     // A launch allocates the kernel's stacks and heap.
-    if (allocator_.makeRoomAfter(status)) {
-      lastError.undoFailure();
-      status = issueVariant(plan.variant, issue);
+    if (launcher_.allocator_.makeRoomAfter(status)) status = issueVariant(plan.variant, issue);
+    if (status == kSuccess || isSticky(status) || launch_.stream.captureId != 0 ||
+        plan.variant == kernel_.untouched()) {
+      return status;
     }
-    const auto fallBackOn = [&](Variant variant) {
-      if (status == kSuccess || isSticky(status) || launch_.stream.captureId != 0 ||
-          plan.variant == variant) {
-        return;
-      }
-      lastError.undoFailure();
-      plan = {variant, plan.readsTable, "CUDA refused to launch its checked variant"};
-      launch_.isChecked = false;
-      status = issueVariant(variant, issue);
-    };
-    fallBackOn(kernel_.untouched());
-    // Only the program's own CUkernel can go to a stream of another context.
-    if (status == kInvalidHandle || status == kInvalidContext) fallBackOn(Variant::Own);
-    return status;
+    plan = {kernel_.untouched(), plan.readsTable, "CUDA refused to launch its checked variant"};
+    launch_.isChecked = false;
+    return issueVariant(plan.variant, issue);
   }
 
   void count(const LaunchPlan& plan) const {
@@ -219,18 +285,23 @@ class Launcher::Attempt {
     } else {
       facts.uncheckedLaunches.fetch_add(1, std::memory_order_relaxed);
       facts.whyUnchecked.store(plan.whyUnchecked, std::memory_order_relaxed);
+      // What the build or the options leave unchecked is no surprise.
+      if (kernel_.whyUnchecked == nullptr && !facts.wasMentioned.exchange(true)) {
+        process_.reporter.notice(shortName(demangle(facts.name)) + " ran unchecked, launched at " +
+                                 process_.placeOf(launch_.stack) + ": " + plan.whyUnchecked);
+      }
     }
   }
 
+  Launcher& launcher_;
   Process& process_;
-  Allocator& allocator_;
-  HangWatch& hangs_;
   const HostCall& call_;
   const LaunchRequest& request_;
   Context& context_;
   Kernel& kernel_;
   const uint64_t threads_;
   Launch launch_;
+  std::optional<LastErrorGuard> lastError_;
 
   std::array<std::byte, 2048> buffer_;
   std::pmr::monotonic_buffer_resource arena_{buffer_.data(), buffer_.size(),
@@ -281,6 +352,7 @@ Status Launcher::launchKnown(const HostCall& call, const LaunchRequest& request,
 }
 
 Status Launcher::launch(const HostCall& call, const LaunchRequest& request, Issue issue) {
+  const StreamContext entered(process_.backend, request.stream);
   Found found = findKernel(call, request.kernel);
   Status status = kSuccess;
   if (found.kernel != nullptr) {
@@ -339,6 +411,7 @@ void Launcher::reportUnconfigured(const HostCall& call) {
 
 void Launcher::expectLaunch(const LaunchRequest& request) {
   const HostCall call{.api = Api::Driver};
+  const StreamContext entered(process_.backend, request.stream);
   const Found found = findKernel(call, request.kernel);
   if (found.kernel == nullptr) return;
   const auto nothing = [](const void*, void**) { return kSuccess; };
@@ -350,41 +423,48 @@ void Launcher::addGraphNode(const HostCall& call, const LaunchRequest& request) 
   if (found.kernel != nullptr) Attempt(*this, call, request, found).addToGraph();
 }
 
-Status Launcher::launchGraph(const HostCall& call, StreamHandle stream,
+Status Launcher::launchGraph(const HostCall& call, const void* graph, StreamHandle stream,
                              FunctionRef<Status()> issue) {
-  Context* context = contexts_.current();
-  if (context == nullptr) {
-    // Only a call can give a new thread its context, and the table has to be ready before it.
-    const auto all = contexts_.all();
-    if (all->empty()) return issue();
-    context = all->front().get();
-  }
   Launch launch{.stack = process_.stacks.capture(call.site),
-                .stream = process_.describeStream(context->id(), stream)};
-  const Status status = runGraph(*context, launch, issue);
-  if (status == kSuccess) waiter_.afterLaunch(*context, launch.stream);
+                .stream = process_.backend.describeStream(stream)};
+  const Status status = runGraph(graph, launch, graphsMayWait_, issue);
+  const std::shared_ptr<Context> context = contexts_.find(launch.stream.context);
+  if (status == kSuccess && context != nullptr) waiter_.afterLaunch(*context, launch.stream);
   return status;
 }
 
-void Launcher::expectGraph(StreamHandle stream) {
-  Context* context = contexts_.current();
-  if (context == nullptr) return;
-  Launch launch{.stream = process_.describeStream(context->id(), stream)};
-  runGraph(*context, launch, [] { return kSuccess; });
+void Launcher::expectGraph(const void* graph, StreamHandle stream) {
+  Launch launch{.stream = process_.backend.describeStream(stream)};
+  runGraph(graph, launch, /*mayWait=*/true, [] { return kSuccess; });
 }
 
-Status Launcher::runGraph(Context& context, Launch& launch, FunctionRef<Status()> issue) {
+Status Launcher::runGraph(const void* graph, Launch& launch, bool mayWait,
+                          FunctionRef<Status()> issue) {
   if (launch.stream.captureId != 0) return issue();
-  context.provisions().applyStackLimit();
   launch.kernel = &process_.launches.graph();
   launch.isChecked = true;
+  process_.memory.checkObserver();
+  process_.memory.confirmLearned();
+  process_.graphMemory.beforeLaunch(graph);
   process_.launches.add(launch);
-  const Context::TableRead tableRead(context, launch.stream);
-  const HangWatch::Scope watched(hangs_, context, launch);
+  // Each node runs in the context that it was made in, whichever is current now.
+  const auto all = contexts_.all();
+  std::list<TableRead> tableReads;
+  std::optional<HangWatch::Scope> watched;
+  for (const std::shared_ptr<Context>& context : *all) {
+    context->provisions().applyStackLimit();
+    tableReads.emplace_back(contexts_, *context, launch, /*knowsItsNumber=*/false);
+    if (context->id() == launch.stream.context) watched.emplace(hangs_, *context, launch);
+  }
   if (const Status status = issue(); status != kSuccess) return status;
+  // Only a call gives a new thread its context.
+  if (launch.stream.id == 0) launch.stream = process_.backend.describeStream(launch.stream.handle);
   process_.order.assumeOrdered();  // Its nodes may wait for events.
-  launch.point = process_.order.enqueue(context.id(), launch.stream, Work::TableReader);
+  launch.point = process_.order.enqueue(
+      launch.stream,
+      {.isKernel = true, .mayWait = mayWait, .isGraph = true, .readerLaunch = launch.number});
   process_.launches.accepted(launch);
+  process_.graphMemory.afterLaunch(graph, launch.stack);
   return kSuccess;
 }
 

@@ -1,6 +1,7 @@
 // Launches the program's kernels, each in the variant that suits its arguments.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <span>
 
@@ -39,11 +40,12 @@ class Launcher {
 
   // Readies a kernel that a graph's node will run under its own name.
   void addGraphNode(const HostCall& call, const LaunchRequest& request);
-  Status launchGraph(const HostCall& call, StreamHandle stream, FunctionRef<Status()> issue);
+  Status launchGraph(const HostCall& call, const void* graph, StreamHandle stream,
+                     FunctionRef<Status()> issue);
 
   // For launches that unchecked code is about to make, and that we can only get ready for.
   void expectLaunch(const LaunchRequest& request);
-  void expectGraph(StreamHandle stream);
+  void expectGraph(const void* graph, StreamHandle stream);
 
   // The kernel behind a handle, loaded. Null if CUDA does not know the handle.
   struct Found {
@@ -58,7 +60,7 @@ class Launcher {
   class Attempt;
 
   Status launchKnown(const HostCall& call, const LaunchRequest& request, Found found, Issue issue);
-  Status runGraph(Context& context, Launch& launch, FunctionRef<Status()> issue);
+  Status runGraph(const void* graph, Launch& launch, bool mayWait, FunctionRef<Status()> issue);
   void reportFailure(const HostCall& call, const LaunchRequest& request, Found found,
                      Status status);
 
@@ -67,6 +69,7 @@ class Launcher {
   Allocator& allocator_;
   Waiter& waiter_;
   HangWatch& hangs_;
+  std::atomic<bool> graphsMayWait_ = false;  // Some graph has a kernel that may.
 };
 
 }  // namespace cudamem::core

@@ -21,45 +21,47 @@ bool isBlock(abi::Entry entry) {
 
 bool isInline(abi::Entry entry) { return (entry.flags() & abi::kSlowFlags) == 0; }
 
-void addGhosts(const RangeSet& ghosts, abi::AddressRange window, std::vector<abi::Entry>& entries) {
-  RangeSet unions;
-  ghosts.forEachIn(window, [&](abi::AddressRange ghost) { unions.add(ghost); });
-  if (unions.empty()) return;
+void addFlag(abi::Entry& entry, uint16_t flag) {
+  entry = abi::makeEntry(entry.base, entry.size(), entry.flags() | flag);
+}
 
-  const auto overlapsUnion = [&](abi::Entry entry) {
-    bool overlaps = false;
-    unions.forEachIn({entry.base, entry.end()}, [&](abi::AddressRange) { overlaps = true; });
-    return overlaps;
-  };
-  for (const abi::Entry entry : entries) {
-    if (isBlock(entry) && overlapsUnion(entry)) unions.add({entry.base, entry.end()});
-  }
-
-  // The shadow must still be kept up in a block that its ghost adds nothing to.
-  std::vector<abi::Entry> result;
-  const auto flagsOf = [&](abi::AddressRange range) -> uint8_t {
-    const auto same = std::ranges::lower_bound(entries, range.begin, {}, &abi::Entry::base);
-    const bool isSame = same != entries.end() && same->base == range.begin &&
-                        same->end() == range.end && (same->flags() & abi::kFiller) == 0;
-    return isSame ? same->flags() & ~abi::kFreed : 0;
-  };
-  unions.forEach([&](abi::AddressRange range) {
-    result.push_back(abi::makeEntry(range.begin, range.end - range.begin, flagsOf(range)));
-  });
-  for (const abi::Entry entry : entries) {
-    uint64_t cursor = entry.base;
-    unions.forEachIn({entry.base, entry.end()}, [&](abi::AddressRange range) {
-      const uint8_t flags = entry.flags() & ~abi::kHasGap;
-      if (cursor < range.begin)
-        result.push_back(abi::makeEntry(cursor, range.begin - cursor, flags));
-      cursor = range.end;
-    });
-    if (cursor < entry.end()) {
-      result.push_back(abi::makeEntry(cursor, entry.end() - cursor, entry.flags()));
+void addFormer(abi::AddressRange range, uint64_t lastLaunch, LeafContents& contents) {
+  const auto first = std::ranges::partition_point(
+      contents.entries, [&](abi::Entry entry) { return entry.end() < range.begin; });
+  abi::Entry former = abi::makeEntry(range.begin, range.end - range.begin, abi::kBesideFormer);
+  const auto isNear = [&](abi::Entry entry) { return entry.base <= range.end; };
+  for (auto it = first; it != contents.entries.end() && isNear(*it); ++it) {
+    // A block that has come back, as large or larger, serves the earlier kernels too.
+    if (isBlock(*it) && it->base <= range.begin && range.end <= it->end()) return;
+    if (it->base == range.begin && it->end() == range.end) {
+      addFlag(former, it->flags() & abi::kShadowed);
     }
   }
-  std::ranges::sort(result, {}, &abi::Entry::base);
-  entries = std::move(result);
+  contents.formers.push_back({former, lastLaunch});
+  const auto from = std::ranges::partition_point(contents.entries, [&](abi::Entry entry) {
+    return entry.end() + abi::kNearBytes < range.begin;
+  });
+  for (auto it = from; it != contents.entries.end() && isNear(*it); ++it) {
+    addFlag(*it, abi::kBesideFormer);
+  }
+}
+
+// A full quarantine has hundreds of small blocks in a chunk. Which one is meant, the host can tell.
+void mergeFreedNeighbours(std::vector<abi::Entry>& entries) {
+  constexpr uint16_t kHeld = abi::kFreed | abi::kHasGap;
+  constexpr uint64_t kAlignment = 512;  // Of every allocation, so that none lies between the two.
+  size_t kept = 0;
+  for (const abi::Entry entry : entries) {
+    abi::Entry* last = kept != 0 ? &entries[kept - 1] : nullptr;
+    if (last != nullptr && (last->flags() & ~abi::kBesideFormer) == kHeld &&
+        (entry.flags() & ~abi::kBesideFormer) == kHeld &&
+        entry.base <= alignUp(last->end() + abi::kGapBytes, kAlignment)) {
+      *last = abi::makeEntry(last->base, entry.end() - last->base, kHeld);
+    } else {
+      entries[kept++] = entry;
+    }
+  }
+  entries.resize(kept);
 }
 
 void markSeams(std::span<abi::Entry> entries) {
@@ -67,8 +69,8 @@ void markSeams(std::span<abi::Entry> entries) {
     abi::Entry& below = entries[i - 1];
     abi::Entry& above = entries[i];
     if (!isBlock(below) || !isBlock(above) || above.base - below.end() > abi::kNearBytes) continue;
-    below = abi::makeEntry(below.base, below.size(), below.flags() | abi::kSeam);
-    above = abi::makeEntry(above.base, above.size(), above.flags() | abi::kSeam);
+    addFlag(below, abi::kSeam);
+    addFlag(above, abi::kSeam);
   }
 }
 
@@ -91,39 +93,46 @@ unsigned chooseShift(uint64_t chunk, std::span<const abi::Entry> entries) {
 
 }  // namespace
 
-void collectEntries(const AllocationMap& map, const RangeSet& ghosts, uint64_t chunk,
-                    std::vector<abi::Entry>& entries) {
+void collectLeaf(const AllocationMap& map, std::span<const ContextId> unreachable,
+                 const FormerBlocks& formers, uint64_t chunk, LeafContents& contents) {
   const uint64_t begin = chunk << abi::kChunkShift;
   const uint64_t end = begin + abi::kChunkBytes;
-  entries.clear();
-  map.flatten({begin, end}, AllocationMap::View::Table, entries);
-  if (!ghosts.empty()) {
-    addGhosts(ghosts, {begin - std::min(begin, abi::kNearBytes + 1), end + abi::kNearBytes},
-              entries);
-  }
-  markSeams(entries);
+  contents.entries.clear();
+  contents.formers.clear();
+  map.flatten({begin, end}, {.isForTable = true, .unreachable = unreachable}, contents.entries);
+  formers.forEachIn({begin - std::min(begin, abi::kNearBytes + 1), end + abi::kNearBytes},
+                    [&](abi::AddressRange range, uint64_t lastLaunch) {
+                      addFormer(range, lastLaunch, contents);
+                    });
+  mergeFreedNeighbours(contents.entries);
+  markSeams(contents.entries);
 }
 
-unsigned appendLeaf(uint64_t chunk, std::span<const abi::Entry> entries,
-                    std::vector<std::byte>& bytes) {
+unsigned appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes) {
+  const std::span entries(contents.entries);
+  const std::span formers(contents.formers);
   const unsigned shift = chooseShift(chunk, entries);
   const uint64_t granules = abi::kChunkBytes >> shift;
   const uint64_t entriesOffset =
       sizeof(abi::LeafHeader) + alignUp(granules * sizeof(uint16_t), sizeof(abi::Entry));
   const size_t start = bytes.size();
-  bytes.resize(start + alignUp(entriesOffset + entries.size_bytes(), abi::kLeafAlignment));
+  bytes.resize(start + alignUp(entriesOffset + entries.size_bytes() + formers.size_bytes(),
+                               abi::kLeafAlignment));
   std::byte* leaf = bytes.data() + start;
 
   const abi::LeafHeader header{.chunk = chunk,
                                .count = static_cast<uint32_t>(entries.size()),
-                               .entriesOffsetBytes = static_cast<uint32_t>(entriesOffset)};
+                               .entriesOffsetBytes = static_cast<uint32_t>(entriesOffset),
+                               .formerCount = static_cast<uint32_t>(formers.size())};
   std::memcpy(leaf, &header, sizeof header);
-  std::memcpy(leaf + entriesOffset, entries.data(), entries.size_bytes());
+  std::ranges::copy(std::as_bytes(formers),
+                    std::ranges::copy(std::as_bytes(entries), leaf + entriesOffset).out);
 
-  // An entry that the index cannot reach is left to the slow lookup.
+  // An entry that the index cannot reach is left to the slow lookup. So is a leaf without entries,
+  // whose index leads to its first former block.
   const uint64_t firstUnit = entriesOffset / sizeof(abi::Entry);
-  const uint64_t last =
-      std::min<uint64_t>(entries.size() - 1, std::numeric_limits<uint16_t>::max() - firstUnit);
+  const uint64_t last = std::min<uint64_t>(std::max<size_t>(entries.size(), 1) - 1,
+                                           std::numeric_limits<uint16_t>::max() - firstUnit);
   uint64_t index = 0;
   for (uint64_t granule = 0; granule < granules; ++granule) {
     const uint64_t begin = (chunk << abi::kChunkShift) + (granule << shift);

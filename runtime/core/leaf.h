@@ -8,17 +8,23 @@
 
 #include "abi/table.h"
 #include "core/allocation_map.h"
-#include "core/range_set.h"
+#include "core/former_blocks.h"
 
 namespace cudamem::core {
 
-// Replaces `entries` by those of the chunk. Each ghost is live there, and one entry with every live
-// block that it overlaps.
-void collectEntries(const AllocationMap& map, const RangeSet& ghosts, uint64_t chunk,
-                    std::vector<abi::Entry>& entries);
+// Kept from leaf to leaf, for its memory.
+struct LeafContents {
+  std::vector<abi::Entry> entries;
+  std::vector<abi::FormerBlock> formers;
+
+  [[nodiscard]] bool empty() const { return entries.empty() && formers.empty(); }
+};
+
+// Replaces `contents` by the chunk's.
+void collectLeaf(const AllocationMap& map, std::span<const ContextId> unreachable,
+                 const FormerBlocks& formers, uint64_t chunk, LeafContents& contents);
 
 // Appends a leaf whose `next` is zero, padded to kLeafAlignment. Returns its granule shift.
-unsigned appendLeaf(uint64_t chunk, std::span<const abi::Entry> entries,
-                    std::vector<std::byte>& bytes);
+unsigned appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes);
 
 }  // namespace cudamem::core

@@ -17,22 +17,18 @@ struct Holding {
   uint64_t totalBytes = 0;
 };
 
-bool mustBeFreed(const Block& block) {
-  return block.kind == MemoryKind::Device || block.kind == MemoryKind::Managed ||
-         block.kind == MemoryKind::Pinned || block.kind == MemoryKind::StreamOrdered;
-}
-
 // Largest first.
-std::vector<Holding> holdings(Process& process, FunctionRef<bool(const Block&)> counts) {
+std::vector<Holding> holdings(Process& process, FunctionRef<bool(const Block&)> counts,
+                              const std::vector<Block>& others = {}) {
   std::map<StackId, Holding> byPlace;
-  process.memory.with([&](AllocationMap& map) {
-    map.forEach([&](const Block& block) {
-      if (block.isFreed || !counts(block)) return;
-      Holding& holding = byPlace[block.allocated];
-      if (holding.blocks++ == 0 || block.serial < holding.first.serial) holding.first = block;
-      holding.totalBytes += block.sizeBytes;
-    });
-  });
+  const auto add = [&](const Block& block) {
+    if (block.isFreed || !counts(block)) return;
+    Holding& holding = byPlace[block.allocated];
+    if (holding.blocks++ == 0 || block.serial < holding.first.serial) holding.first = block;
+    holding.totalBytes += block.sizeBytes;
+  };
+  process.memory.with([&](AllocationMap& map) { map.forEach(add); });
+  std::ranges::for_each(others, add);
   std::vector<Holding> sorted;
   sorted.reserve(byPlace.size());
   for (const auto& [stack, holding] : byPlace) sorted.push_back(holding);
@@ -50,9 +46,10 @@ std::string amountOf(const Holding& holding) {
 
 void reportLeaks(Process& process) {
   const auto isLeak = [](const Block& block) {
-    return block.source == Source::Intercepted && mustBeFreed(block);
+    return block.source == Source::Intercepted && isAllocation(block.kind);
   };
-  for (const Holding& holding : holdings(process, isLeak)) {
+  for (const Holding& holding :
+       holdings(process, isLeak, process.memory.neverFreedBeforeContext())) {
     const AllocationInfo allocation = process.describe(holding.first);
     if (std::ranges::all_of(allocation.allocated, &Frame::isSystem)) continue;
     process.report(
@@ -75,7 +72,7 @@ std::vector<std::string> explainOutOfMemory(Process& process, uint64_t askedByte
   }
   const auto isOnDevice = [](const Block& block) {
     return block.kind == MemoryKind::Mapping ||
-           (mustBeFreed(block) && block.kind != MemoryKind::Pinned);
+           (isAllocation(block.kind) && block.kind != MemoryKind::Pinned);
   };
   std::vector<Holding> largest = holdings(process, isOnDevice);
   largest.resize(std::min(largest.size(), kListedPlaces));

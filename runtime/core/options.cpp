@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/regex.hpp>
 #include <charconv>
 #include <cmath>
 #include <concepts>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <functional>
 #include <limits>
-#include <regex>
 #include <utility>
 
 #include "core/diagnostics.h"
@@ -75,7 +77,7 @@ void parse(std::string_view text, Pattern& value) {
   value.text = text;
   try {
     if (!value.empty()) (void)value.matches("");
-  } catch (const std::regex_error& error) {
+  } catch (const boost::regex_error& error) {
     throw OptionError(std::string("a regular expression: ") + error.what());
   }
 }
@@ -110,7 +112,15 @@ std::string_view takeUntil(std::string_view& text, std::string_view stops) {
 // Quoted pieces in a row are joined, so that a value can hold both kinds of quote.
 std::string takeValue(std::string_view& text, std::string_view name) {
   const auto atQuote = [&] { return text.starts_with('"') || text.starts_with('\''); };
-  if (!atQuote()) return std::string(takeUntil(text, kSeparators));
+  if (!atQuote()) {
+    const std::string_view bare = takeUntil(text, kSeparators);
+    for (const std::string_view other : kNames) {
+      if (bare.find(";" + std::string(other) + "=") == std::string_view::npos) continue;
+      throw OptionError("a semicolon does not separate " + inQuotes(other) + " from " +
+                        inQuotes(name) + "; use a colon, a comma or a space");
+    }
+    return std::string(bare);
+  }
   std::string value;
   while (atQuote()) {
     const size_t close = text.find(text.front(), 1);
@@ -126,7 +136,10 @@ std::string takeValue(std::string_view& text, std::string_view name) {
   return value;
 }
 
-void takeSetting(std::string_view& text, Options& options) {
+// Told of each setting but `include`, in order.
+using Listener = std::function<void(std::string_view name, const std::string& value)>;
+
+void takeSetting(std::string_view& text, Options& options, const Listener& listener) {
   const std::string_view name = takeUntil(text, std::string(kSeparators) + "=");
   const bool hasValue = text.starts_with('=');
   const auto* known = std::find(std::begin(kNames), std::end(kNames), name);
@@ -146,40 +159,51 @@ void takeSetting(std::string_view& text, Options& options) {
     throw OptionError("bad value " + inQuotes(value) + " for " + inQuotes(name) + ": expected " +
                       expected.what());
   }
+  if (listener && name != "include") listener(name, value);
 }
 
-void applySettings(std::string_view text, Options& options, unsigned depth);
+void applySettings(std::string_view text, Options& options, const Listener& listener,
+                   unsigned depth);
 
 // In a file, spaces may surround the first equals sign of a line.
-void applyFile(const std::string& path, Options& options, unsigned depth) {
+void applyFile(const std::string& path, Options& options, const Listener& listener,
+               unsigned depth) {
   if (depth == kDeepestInclude) throw OptionError("files include each other without end");
   try {
     forEachLineOf(path, [&](std::string_view line) {
       const size_t equals = std::min(line.find('='), line.size());
       std::string tight(trimmed(line.substr(0, equals)));
       if (equals != line.size()) tight.append("=").append(trimmed(line.substr(equals + 1)));
-      applySettings(tight, options, depth + 1);
+      applySettings(tight, options, listener, depth + 1);
     });
   } catch (const TextFileError& error) {
     throw OptionError(error.what());
   }
 }
 
-void applySettings(std::string_view text, Options& options, unsigned depth) {
+void applySettings(std::string_view text, Options& options, const Listener& listener,
+                   unsigned depth) {
   while (!text.empty() && !(depth != 0 && text.starts_with('#'))) {
     if (kSeparators.find(text.front()) != std::string_view::npos) {
       text.remove_prefix(1);
       continue;
     }
-    takeSetting(text, options);
-    if (!options.include.empty()) applyFile(std::exchange(options.include, {}), options, depth);
+    takeSetting(text, options, listener);
+    if (!options.include.empty())
+      applyFile(std::exchange(options.include, {}), options, listener, depth);
   }
 }
 
 }  // namespace
 
 bool Pattern::matches(std::string_view name) const {
-  return std::regex_search(name.begin(), name.end(), std::regex(text));
+  const boost::regex expression(text, boost::regex::ECMAScript);
+  try {
+    return boost::regex_search(name.begin(), name.end(), expression);
+  } catch (const std::runtime_error&) {
+    fatal(kUsageStatus, "the pattern " + inQuotes(text) + " takes too long on a name of " +
+                            counted(name.size(), "character") + "; simplify it");
+  }
 }
 
 Options::Options() {
@@ -188,8 +212,20 @@ Options::Options() {
 
 Options parseOptions(std::string_view text) {
   Options options;
-  applySettings(text, options, 0);
+  applySettings(text, options, {}, 0);
   return options;
+}
+
+std::string independentOfFolder(std::string_view text) {
+  std::string result;
+  const auto spell = [&](std::string_view name, const std::string& value) {
+    std::error_code missing;
+    const bool isFile = name == "suppressions" && std::filesystem::exists(value, missing);
+    result += formatOption(name, isFile ? std::filesystem::absolute(value).string() : value) + " ";
+  };
+  Options options;
+  applySettings(text, options, spell, 0);
+  return result;
 }
 
 std::string formatOption(std::string_view name, std::string_view value) {

@@ -41,6 +41,10 @@ class OptionError : public std::runtime_error {
 // A later setting overrides an earlier one. Throws OptionError.
 Options parseOptions(std::string_view text);
 
+// The same settings for a process that may start in another folder: included files are spelt out,
+// and a suppression file that is there has its absolute path.
+std::string independentOfFolder(std::string_view text);
+
 // `name=value`, quoted so that parseOptions reads the value back unchanged.
 std::string formatOption(std::string_view name, std::string_view value);
 

@@ -12,18 +12,19 @@ void PoolMarks::mark(const char* api, uint64_t base, uint64_t sizeBytes) {
                     .allocated = process_.stacks.capture(nullptr),
                     .kind = MemoryKind::PoolBlock};
   const auto insert = [&](AllocationMap& map) {
-    if (process_.openCaptures != 0) map.hideMarks(base);
+    if (process_.captures.anyIsOpen()) map.hideMarks(base);
     return map.insertMark(block);
   };
-  if (sizeBytes == 0 || process_.memory.with(insert)) return;
-  if (process_.memory.lookUp(base)) process_.memory.with(insert);
+  if (sizeBytes == 0) return;
+  if (!process_.memory.with(insert) && process_.memory.lookUp(base)) process_.memory.with(insert);
+  contexts_.publishToWaitingKernels();
 }
 
 void PoolMarks::release(const char* api, uint64_t base) {
   const StackId stack = process_.stacks.capture(nullptr);
   const std::optional<Block> releasedBefore =
       process_.memory.with([&](AllocationMap& map) -> std::optional<Block> {
-        if (process_.openCaptures != 0) map.hideMarks(base);
+        if (process_.captures.anyIsOpen()) map.hideMarks(base);
         const Block* mark = map.editMark(base);
         if (mark == nullptr) return std::nullopt;
         if (mark->isFreed)

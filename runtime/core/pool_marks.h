@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/process.h"
+#include "core/contexts.h"
 
 namespace cudamem::core {
 
 // Thread-safe. A mark outside any known allocation is ignored, since the pool may be host memory.
 class PoolMarks {
  public:
-  explicit PoolMarks(Process& process) : process_(process) {}
+  PoolMarks(Process& process, Contexts& contexts) : process_(process), contexts_(contexts) {}
 
   // `api` is never freed.
   void mark(const char* api, uint64_t base, uint64_t sizeBytes);
@@ -22,6 +22,7 @@ class PoolMarks {
 
  private:
   Process& process_;
+  Contexts& contexts_;
 };
 
 }  // namespace cudamem::core

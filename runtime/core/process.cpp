@@ -57,17 +57,6 @@ std::string Process::placeOf(StackId stack) const {
   return frame != nullptr ? frame->file + ":" + std::to_string(frame->line) : "unchecked code";
 }
 
-void Process::captureEnded() {
-  int open = openCaptures;
-  while (open > 0 && !openCaptures.compare_exchange_weak(open, open - 1)) {
-  }
-}
-
-StreamInfo Process::describeStream(ContextId context, StreamHandle stream) const {
-  if (stream == kLegacyStream) return {.id = legacyStreamId(context)};
-  return backend.describeStream(stream);
-}
-
 AllocationInfo Process::describe(const Block& block) const {
   AllocationInfo info{.base = block.base,
                       .sizeBytes = block.sizeBytes,

@@ -9,6 +9,9 @@
 #include "core/address_space.h"
 #include "core/backend.h"
 #include "core/call_stack.h"
+#include "core/captures.h"
+#include "core/fences.h"
+#include "core/graph_memory.h"
 #include "core/launch_log.h"
 #include "core/options.h"
 #include "core/reporter.h"
@@ -47,10 +50,6 @@ struct Process {
   // For a finding that is the reason why the current call fails.
   void reportCall(const Finding& finding);
 
-  // The capture may have been begun by code that we do not see.
-  void captureEnded();
-
-  [[nodiscard]] StreamInfo describeStream(ContextId context, StreamHandle stream) const;
   [[nodiscard]] AllocationInfo describe(const Block& block) const;
   [[nodiscard]] LaunchInfo describe(const Launch& launch) const;
   [[nodiscard]] Stack stackOf(const HostCall& call);
@@ -65,8 +64,27 @@ struct Process {
   AddressSpace memory;
   StreamOrder order;
   LaunchLog launches;
-  std::atomic<int> openCaptures = 0;  // Waiting for a device would break them.
+  Fences fences{backend, memory};
+  GraphMemory graphMemory{backend, memory, launches};
+  Captures captures;
   std::atomic<bool> isExiting = false;
+};
+
+// While one lives, the current context is the stream's, where the stream's work will run.
+class StreamContext {
+ public:
+  StreamContext(Backend& backend, StreamHandle stream)
+      : backend_(backend),
+        hasEntered_(stream > kPerThreadStream && backend.enterContextOf(stream)) {}
+  ~StreamContext() {
+    if (hasEntered_) backend_.leaveContext();
+  }
+  StreamContext(const StreamContext&) = delete;
+  StreamContext& operator=(const StreamContext&) = delete;
+
+ private:
+  Backend& backend_;
+  const bool hasEntered_;
 };
 
 // Keeps a failure that the sanitizer provokes, and then mends, out of cudaGetLastError.
@@ -77,18 +95,11 @@ class LastErrorGuard {
         module_(call.module()),
         wasClear_(call.api == Api::Runtime && backend.peekLastError(module_) == kSuccess) {}
 
-  static LastErrorGuard assumeClear(Backend& backend, const HostCall& call) {
-    return {backend, call.module(), call.api == Api::Runtime};
-  }
-
   void undoFailure() const {
     if (wasClear_) backend_.clearLastError(module_);
   }
 
  private:
-  LastErrorGuard(Backend& backend, const abi::HostModule* module, bool wasClear)
-      : backend_(backend), module_(module), wasClear_(wasClear) {}
-
   Backend& backend_;
   const abi::HostModule* module_;
   bool wasClear_;

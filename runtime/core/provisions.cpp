@@ -17,17 +17,20 @@ constexpr uint64_t kSmallestHeapBlockBytes = 48;
 constexpr uint64_t kTrackingBytes = 32;
 constexpr uint64_t kMaxHeapTrackingBytes = 64 * kMiB;
 constexpr uint64_t kHeapQuarantineDivisor = 8;
-// Every thread that the device can hold gets this much more, so it has to be bounded.
-constexpr uint64_t kMaxAddedStackBytes = 16 * kKiB;
+// For frames that the pass could not measure, such as another file's.
+constexpr uint32_t kLeastStackGrowth = 3;
+constexpr uint64_t kLargestStackBytes = 512 * kKiB;
+// Every thread that the device can hold gets the stack. We add at most this fraction of its memory.
+constexpr uint64_t kStackBudgetDivisor = 2;
 constexpr uint64_t kEveryFault = ~uint64_t{0};
 
 uint64_t suppressedFaults(const Reporter& reporter, Finding finding) {
   uint64_t mask = 0;
   for (unsigned index = 0; index < abi::kFaultCount; ++index) {
     const auto fault = static_cast<abi::Fault>(index);
+    if (fault == abi::Fault::Stopped || fault == abi::Fault::SuppressedForLong) continue;
     finding.kind = kindOf(fault);
-
-    if (fault != abi::Fault::Stopped && reporter.suppresses(finding)) mask |= uint64_t{1} << index;
+    if (reporter.suppresses(finding)) mask |= uint64_t{1} << index;
   }
   return mask;
 }
@@ -41,8 +44,11 @@ void Provisions::setInState(size_t offsetBytes, const T& value) {
 
 bool Provisions::noteStackNeed(const Kernel& kernel) {
   const std::lock_guard lock(mutex_);
-  if (state_ != 0 && kernel.has(abi::kUnboundedStack) && !needsStack_)
-    isStackDue_ = needsStack_ = true;
+  const uint32_t growth = std::max(kernel.facts->info.stackGrowth, kLeastStackGrowth);
+  if (state_ != 0 && kernel.has(abi::kUnboundedStack) && growth > stackGrowth_) {
+    stackGrowth_ = growth;
+    isStackDue_ = true;
+  }
   return isStackDue_;
 }
 
@@ -110,18 +116,37 @@ void Provisions::addSuppressions(const Kernel& kernel) {
 }
 
 void Provisions::applyStackLimit() {
-  if (!isStackDue_.load(std::memory_order_relaxed) || process_.openCaptures != 0) return;
-  if (!isStackDue_.exchange(false)) return;
+  if (!isStackDue_.load(std::memory_order_relaxed)) return;
+  // Held throughout, so that no other thread launches before the limit is raised.
+  const std::lock_guard lock(mutex_);
+  if (!isStackDue_) return;
   // Checks make each frame larger, and the driver cannot size a stack whose depth it cannot see.
-  const uint64_t setBytes = device_.limit(Limit::StackBytes);
-  uint64_t addedBytes = std::min(2 * setBytes + kKiB, kMaxAddedStackBytes);
-  while (addedBytes >= 256 &&
+  const DeviceProperties& device = device_.properties();
+  const uint64_t nowBytes = device_.limit(Limit::StackBytes);
+  const uint64_t setBytes = nowBytes - std::min(nowBytes, addedStackBytes_);
+  const uint64_t threads = uint64_t{device.multiprocessors} * device.threadsPerMultiprocessor;
+  uint64_t addedBytes = std::min({(stackGrowth_ - 1) * setBytes + kKiB,
+                                  device.memoryBytes / kStackBudgetDivisor / threads,
+                                  kLargestStackBytes - std::min(setBytes, kLargestStackBytes)});
+  while (addedBytes >= addedStackBytes_ + 256 &&
          device_.setLimit(Limit::StackBytes, setBytes + addedBytes) != kSuccess) {
-    addedBytes /= 2;
+    addedBytes -= addedBytes / 4;
   }
   const uint64_t actualBytes = device_.limit(Limit::StackBytes);
-  const std::lock_guard lock(mutex_);
   addedStackBytes_ = actualBytes - std::min(actualBytes, setBytes);
+  isStackDue_ = false;
+}
+
+bool Provisions::giveBackStack() {
+  const std::lock_guard lock(mutex_);
+  const uint64_t nowBytes = device_.limit(Limit::StackBytes);
+  if (addedStackBytes_ == 0 || addedStackBytes_ > nowBytes ||
+      device_.setLimit(Limit::StackBytes, nowBytes - addedStackBytes_) != kSuccess) {
+    return false;
+  }
+  addedStackBytes_ = 0;
+  isStackDue_ = true;
+  return true;
 }
 
 uint64_t Provisions::stackLimitAsSet(uint64_t actualBytes) {
@@ -132,7 +157,7 @@ uint64_t Provisions::stackLimitAsSet(uint64_t actualBytes) {
 void Provisions::onStackLimitSet() {
   const std::lock_guard lock(mutex_);
   addedStackBytes_ = 0;
-  isStackDue_ = needsStack_;
+  isStackDue_ = stackGrowth_ != 0;
 }
 
 }  // namespace cudamem::core

@@ -24,8 +24,10 @@ class Provisions {
   void provideFor(Kernel& kernel);
   // A part of that. Returns whether applyStackLimit has something to do.
   bool noteStackNeed(const Kernel& kernel);
-  // Before each launch that is not captured: setting the limit would break a capture.
+  // Before each launch that is not captured. May wait for the device.
   void applyStackLimit();
+  // For when the program needs the memory, until the next launch. Returns whether there was any.
+  bool giveBackStack();
 
   // The program sees only the limit that it set.
   [[nodiscard]] uint64_t stackLimitAsSet(uint64_t actualBytes);
@@ -47,7 +49,7 @@ class Provisions {
 
   std::mutex mutex_;
   bool hasHeap_ = false;
-  bool needsStack_ = false;
+  uint32_t stackGrowth_ = 0;  // Zero until a kernel needs a larger stack.
   uint64_t addedStackBytes_ = 0;
   std::set<uint64_t> searchedModules_;
   std::map<uint64_t, uint64_t> suppressions_;  // Fault masks, by key.

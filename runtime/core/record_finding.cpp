@@ -39,9 +39,21 @@ class Builder {
       describeAccess();
     }
     if (finding_.kind != Kind::NullPointer) describeMemory();
+    const bool isStray = !finding_.allocation && finding_.space == abi::Space::Global;
+    if (isStray && process_.backend.hasNoOtherMemory()) {
+      finding_.notes.emplace_back(
+          "without a GPU, CUDA calls work only in checked files: if another file was to allocate "
+          "this, its call failed, and that file needs -fsanitize-cudamem too");
+    }
     if (record_.fault == abi::Fault::ConstantWrite) {
       finding_.space = abi::Space::Constant;
       finding_.message = "device code cannot write to constant memory";
+    } else if (record_.fault == abi::Fault::LocalAtomic) {
+      finding_.message =
+          "atomics work only on global and shared memory, and this is a local variable";
+    } else if (record_.fault == abi::Fault::InvalidAddress && finding_.allocation) {
+      finding_.message =
+          "the buffer belongs to another context or GPU, and peer access is not enabled";
     }
     return finding_;
   }
@@ -196,6 +208,7 @@ Kind kindOf(abi::Fault fault) {
       return Kind::NullPointer;
     case abi::Fault::InvalidAddress:
     case abi::Fault::Suspect:
+    case abi::Fault::LocalAtomic:
       return Kind::InvalidAddress;
     case abi::Fault::Misaligned:
       return Kind::Misaligned;

@@ -6,6 +6,7 @@
 
 #include "core/format.h"
 #include "core/record_finding.h"
+#include "core/report_text.h"
 
 namespace cudamem::core {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 // A record that no wait has flushed by then is reported with the count so far.
 constexpr std::chrono::milliseconds kPatience{200};
 constexpr size_t kMaxSuspects = 4096;
+constexpr size_t kMaxWaitingRepeats = 4096;
 constexpr char kStoppedNote[] =
     "threads were stopped because they kept faulting here, so the kernel's results are incomplete";
 
@@ -71,6 +73,7 @@ void RecordRing::flushForCrash() {
 void RecordRing::forgetFindings() {
   const std::lock_guard lock(mutex_);
   pending_.clear();
+  repeats_.clear();
   reported_.clear();
 }
 
@@ -116,6 +119,7 @@ void RecordRing::take() {
   }
   consumed_ = position;
   std::atomic_ref(control_.consumed).store(position, std::memory_order_release);
+  if (pending_.empty()) reportRepeats();
 }
 
 void RecordRing::accept(const abi::Record& record) {
@@ -131,6 +135,11 @@ void RecordRing::accept(const abi::Record& record) {
 
   if (record.fault == abi::Fault::Stopped) {
     noteStopped(record);
+  } else if (record.fault == abi::Fault::SuppressedForLong) {
+    noteSuppressedForLong(record);
+  } else if (record.isRepeat != 0) {
+    if (repeats_.size() < kMaxWaitingRepeats)
+      repeats_.push_back({record, findingOf(record, process_), Clock::now()});
   } else if (record.fault != abi::Fault::Suspect) {
     sawTrap_ |= record.fault == abi::Fault::Trap;
     pending_.push_back({record, findingOf(record, process_), Clock::now()});
@@ -154,6 +163,23 @@ void RecordRing::noteStopped(const abi::Record& record) {
   process_.reporter.notice(frame != nullptr
                                ? fmt::format("{}:{}: {}", frame->file, frame->line, kStoppedNote)
                                : kStoppedNote);
+}
+
+void RecordRing::noteSuppressedForLong(const abi::Record& record) {
+  const Finding finding = findingOf(record, process_);
+  const Frame* frame = userFrame(finding.stack);
+  process_.reporter.notice((frame != nullptr ? fileAndLine(*frame) + ": " : "") +
+                           "suppressed accesses have been skipped here for 10 s. If the kernel "
+                           "never ends, that may be why");
+}
+
+// One that has overtaken its slot's first record waits for it.
+void RecordRing::reportRepeats() {
+  std::erase_if(repeats_, [&](const Taken& taken) {
+    const auto first = std::ranges::find(reported_, taken.record.slot, &Reported::slot);
+    if (first != reported_.end()) process_.reporter.addSighting(first->id, taken.finding);
+    return first != reported_.end();
+  });
 }
 
 void RecordRing::reportPending() {
@@ -182,6 +208,7 @@ void RecordRing::reportPending() {
   }
   pending_.clear();
   hasPending_ = false;
+  reportRepeats();
 
   if (!hasLost) return;
   uint64_t lost = 0;

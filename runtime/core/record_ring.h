@@ -33,6 +33,8 @@ class RecordRing {
 
   RecordRing(Process& process, Device& device, const Memory& memory, ModuleLoader loadModule);
 
+  [[nodiscard]] abi::RingControl& control() const { return control_; }
+
   // Takes new records, and reports those that have waited a while. Costs two loads if there is
   // none.
   void poll();
@@ -67,7 +69,9 @@ class RecordRing {
   void take();
   void accept(const abi::Record& record);
   void noteStopped(const abi::Record& record);
+  void noteSuppressedForLong(const abi::Record& record);
   void reportPending();
+  void reportRepeats();
   bool download(std::span<std::byte> destination, uint64_t source);
 
   Process& process_;
@@ -80,6 +84,7 @@ class RecordRing {
 
   std::mutex mutex_;
   std::vector<Taken> pending_;
+  std::vector<Taken> repeats_;  // They wait for the pending ones.
   std::vector<Taken> suspects_;
   std::vector<Reported> reported_;
   uint64_t lost_ = 0;

@@ -100,14 +100,26 @@ class Report {
     if (finding_.access) add(finding_.message);
     add(positionOf(finding_));
     if (finding_.allocation) addAllocation(*finding_.allocation);
-    addLaunch();
+    addLaunch(finding_.launch);
     for (const std::string& note : finding_.notes) add(note);
+    for (const Sighting& other : finding_.others) {
+      text_ += "  " + printableLines(renderSighting(finding_, other), "    ") + "\n";
+    }
+    return text_;
+  }
+
+  std::string render(const Sighting& sighting) {
+    indent_.clear();
+    add("also seen" +
+        (sighting.allocation ? " with " + bufferOf(finding_.kind, *sighting.allocation) : ""));
+    if (sighting.allocation) addAllocation(*sighting.allocation);
+    if (sighting.launch) addLaunch(sighting.launch);
     return text_;
   }
 
  private:
   void add(std::string_view line) {
-    if (!line.empty()) text_ += "  " + printable(line) + "\n";
+    if (!line.empty()) text_ += indent_ + printable(line) + "\n";
   }
 
   // The user's line, then the library function that it calls and the user's code that led to it.
@@ -164,13 +176,13 @@ class Report {
     }
   }
 
-  void addLaunch() {
+  void addLaunch(const std::optional<LaunchInfo>& known) {
     const std::string kernel = shortName(finding_.kernel);
-    if (!finding_.launch) {
+    if (!known) {
       if (!kernel.empty()) add("in kernel " + kernel);
       return;
     }
-    const LaunchInfo& launch = *finding_.launch;
+    const LaunchInfo& launch = *known;
     const std::string shared =
         launch.sharedBytes != 0 ? fmt::format(", {}", launch.sharedBytes) : "";
     addEvent(fmt::format("launched as {}<<<{}, {}{}>>>", kernel, shapeOf(launch.grid),
@@ -181,6 +193,7 @@ class Report {
 
   const Finding& finding_;
   Colour colour_;
+  std::string indent_ = "  ";
   std::string text_;
 };
 
@@ -196,6 +209,16 @@ Colour colourFor(int descriptor) {
 
 std::string renderFinding(const Finding& finding, Colour colour) {
   return Report(finding, colour).render();
+}
+
+std::string renderSighting(const Finding& finding, const Sighting& sighting) {
+  return Report(finding, Colour::Off).render(sighting);
+}
+
+uint32_t columnInCharacters(const Frame& frame) {
+  const std::optional<std::string> line = sourceLine(frame);
+  if (!line || frame.column == 0 || frame.column > line->size()) return frame.column;
+  return widthOf(std::string_view(*line).substr(0, frame.column - 1)) + 1;
 }
 
 std::string renderNotice(std::string_view text, Colour colour) {

@@ -17,6 +17,12 @@ Colour colourFor(int descriptor);
 // Whole lines, safe for a terminal. Quotes the faulty line if its file can be read.
 std::string renderFinding(const Finding& finding, Colour colour);
 
+// The lines on one of the finding's `others`, not indented.
+std::string renderSighting(const Finding& finding, const Sighting& sighting);
+
+// The frame's column counts bytes. This counts characters, if the file can be read.
+uint32_t columnInCharacters(const Frame& frame);
+
 // "cudamem: <text>\n", with further lines indented.
 std::string renderNotice(std::string_view text, Colour colour);
 

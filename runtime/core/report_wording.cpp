@@ -28,17 +28,6 @@ std::string_view articleFor(uint64_t number) {
   return digits.front() == '8' || elevenOrEighteen ? "an" : "a";
 }
 
-std::string bufferOf(const Finding& finding) {
-  const AllocationInfo& buffer = *finding.allocation;
-  const bool isFreed = finding.kind == Kind::UseAfterFree || finding.kind == Kind::DoubleFree;
-  if (!buffer.name.empty()) {
-    return fmt::format("the {}{}-byte {} '{}'", isFreed ? "freed " : "", buffer.sizeBytes,
-                       buffer.api.empty() ? "variable" : "block", buffer.name);
-  }
-  return fmt::format("{} {}-byte buffer", isFreed ? "a freed" : articleFor(buffer.sizeBytes),
-                     buffer.sizeBytes);
-}
-
 std::string distanceOf(const Finding& finding) {
   const uint64_t base = finding.allocation->base;
   const uint64_t bufferBytes = finding.allocation->sizeBytes;
@@ -76,6 +65,16 @@ void forEachOutermost(std::string_view name, Visit visit) {
 
 }  // namespace
 
+std::string bufferOf(Kind kind, const AllocationInfo& buffer) {
+  const bool isFreed = kind == Kind::UseAfterFree || kind == Kind::DoubleFree;
+  if (!buffer.name.empty()) {
+    return fmt::format("the {}{}-byte {} '{}'", isFreed ? "freed " : "", buffer.sizeBytes,
+                       buffer.api.empty() ? "variable" : "block", buffer.name);
+  }
+  return fmt::format("{} {}-byte buffer", isFreed ? "a freed" : articleFor(buffer.sizeBytes),
+                     buffer.sizeBytes);
+}
+
 std::string headlineOf(const Finding& finding) {
   if (!finding.access && !finding.message.empty()) {
     return fmt::format("{}: {}", nameOf(finding.kind), finding.message);
@@ -95,7 +94,8 @@ std::string positionOf(const Finding& finding) {
     text += "; it is ";
   }
   if (finding.allocation) {
-    return text + distanceOf(finding) + " " + bufferOf(finding) + elementOf(finding);
+    return text + distanceOf(finding) + " " + bufferOf(finding.kind, *finding.allocation) +
+           elementOf(finding);
   }
   if (finding.kind == Kind::NullPointer) {
     if (static_cast<int64_t>(address) < 0)

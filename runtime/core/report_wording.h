@@ -8,6 +8,9 @@
 
 namespace cudamem::core {
 
+// "a freed 64-byte buffer"
+std::string bufferOf(Kind kind, const AllocationInfo& buffer);
+
 // "out-of-bounds write of 4 bytes in global memory", "invalid-launch: the grid is empty".
 std::string headlineOf(const Finding& finding);
 

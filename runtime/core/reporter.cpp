@@ -66,6 +66,7 @@ class Ledger {
     const auto [known, isNew] = ids_.try_emplace(identityOf(finding), entries_.size());
     if (!isNew) {
       raise(entries_[known->second], finding.count);
+      list(entries_[known->second], finding);
       return {known->second, Submission::Outcome::Repeat};
     }
     entries_.push_back(publish(finding));
@@ -77,6 +78,11 @@ class Ledger {
   void raiseCount(FindingId id, uint64_t more) {
     const std::scoped_lock lock(mutex_);
     if (id < entries_.size()) raise(entries_[id], more);
+  }
+
+  void addSighting(FindingId id, const Finding& repeat) {
+    const std::scoped_lock lock(mutex_);
+    if (id < entries_.size()) list(entries_[id], repeat);
   }
 
   void addLost(uint64_t accesses) {
@@ -99,9 +105,9 @@ class Ledger {
     for (Entry& entry : entries_) {
       if (!entry.printedCount) {
         ++hidden;
-      } else if (entry.printedCount != entry.count) {
-        printNotice(fmt::format("{} was seen {} times in all", entry.label, entry.count));
-        entry.printedCount = entry.count;
+      } else if (entry.printedCount != entry.finding.count) {
+        printNotice(fmt::format("{} was seen {} times in all", entry.label, entry.finding.count));
+        entry.printedCount = entry.finding.count;
       }
     }
     if (lost_ != 0) {
@@ -118,19 +124,21 @@ class Ledger {
   std::atomic<uint64_t> distinct{0};
   std::atomic<uint64_t> total{0};
   std::atomic<uint64_t> suppressed{0};
+  std::atomic<uint64_t> unlogged{0};
 
  private:
   struct Entry {
-    uint64_t count;
+    Finding finding;
     std::optional<uint64_t> printedCount;
     std::string label;
     std::optional<uint64_t> jsonEnd;
   };
 
   Entry publish(const Finding& finding) {
-    Entry entry{.count = finding.count};
+    Entry entry{.finding = finding};
     if (json_) entry.jsonEnd = json_->append(toJsonLine(finding));
     const bool missedJson = json_ && !entry.jsonEnd;
+    if (missedJson) ++unlogged;
     if (entries_.size() >= maxReports_ && !missedJson) return entry;
 
     const bool isLogged = log_ && log_->append(renderFinding(finding, Colour::Off));
@@ -148,10 +156,28 @@ class Ledger {
 
   void raise(Entry& entry, uint64_t more) {
     if (more == 0) return;
-    const uint64_t count = saturatingSum(entry.count, more);
-    if (entry.jsonEnd) json_->replace(*entry.jsonEnd, countTail(entry.count), countTail(count));
-    entry.count = count;
+    const uint64_t count = saturatingSum(entry.finding.count, more);
+    if (entry.jsonEnd)
+      json_->replace(*entry.jsonEnd, countTail(entry.finding.count), countTail(count));
+    entry.finding.count = count;
     total = saturatingSum(total, more);
+  }
+
+  void list(Entry& entry, const Finding& repeat) {
+    Finding& finding = entry.finding;
+    if (!core::addSighting(finding, {repeat.allocation, repeat.launch})) return;
+    if (entry.printedCount) {
+      printNotice(entry.label + " is " + renderSighting(finding, finding.others.back()));
+    }
+    // A line cannot grow in a file that others append to, and a pipe cannot be amended at all.
+    if (entry.jsonEnd.value_or(0) == 0) return;
+    Finding before = finding;
+    before.others.pop_back();
+    const std::string oldLine = toJsonLine(before);
+    if (const std::optional<uint64_t> end = json_->append(toJsonLine(finding))) {
+      json_->replace(*entry.jsonEnd, oldLine, std::string(oldLine.size(), ' '));
+      entry.jsonEnd = end;
+    }
   }
 
   void printNotice(std::string_view text) {
@@ -230,11 +256,16 @@ void Reporter::raiseCount(FindingId id, uint64_t moreAccesses) {
   impl_->ledger().raiseCount(id, moreAccesses);
 }
 
+void Reporter::addSighting(FindingId id, const Finding& repeat) {
+  impl_->ledger().addSighting(id, repeat);
+}
+
 void Reporter::addLost(uint64_t accesses) { impl_->ledger().addLost(accesses); }
 void Reporter::notice(std::string_view text) { impl_->ledger().notice(text); }
 uint64_t Reporter::distinctCount() const { return impl_->ledger().distinct; }
 uint64_t Reporter::totalCount() const { return impl_->ledger().total; }
 uint64_t Reporter::suppressedCount() const { return impl_->ledger().suppressed; }
+uint64_t Reporter::unloggedCount() const { return impl_->ledger().unlogged; }
 void Reporter::printSummary(uint64_t launches) { impl_->ledger().printSummary(launches); }
 
 }  // namespace cudamem::core

@@ -34,7 +34,7 @@ class Reporter {
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
 
-  // A repeat (see identityOf) only adds its count to the first one's.
+  // A repeat (see identityOf) adds its count to the first one's, and counts as a sighting.
   Submission submit(const Finding& finding);
 
   // Whether submit would drop it. Changes nothing.
@@ -42,6 +42,9 @@ class Reporter {
 
   // Adds accesses that were counted after the finding was submitted. Updates the JSON log.
   void raiseCount(FindingId id, uint64_t moreAccesses);
+
+  // Lists the buffer and the launch of `repeat` in the finding, if their places are new to it.
+  void addSighting(FindingId id, const Finding& repeat);
 
   // Adds faulty accesses that left no record. The closing summary tells of them.
   void addLost(uint64_t accesses);
@@ -54,6 +57,8 @@ class Reporter {
   // Repeats and lost accesses included, so it grows whenever something goes wrong again.
   [[nodiscard]] uint64_t totalCount() const;
   [[nodiscard]] uint64_t suppressedCount() const;
+  // Distinct findings that the JSON log should have, and could not be given.
+  [[nodiscard]] uint64_t unloggedCount() const;
 
   // "cudamem: 1 finding in 3 launches", after the counts that grew since they were printed. Prints
   // nothing without a finding, or if there is nothing new since the last call.

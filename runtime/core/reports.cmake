@@ -15,4 +15,5 @@ add_library(cudamem_reports STATIC
 # LLVMDemangle is a small static library, so a checked program still runs without LLVM.
 target_include_directories(cudamem_reports SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(cudamem_reports
-  PUBLIC cudamem_spdlog PRIVATE nlohmann_json::nlohmann_json LLVMDemangle)
+  PUBLIC cudamem_spdlog PRIVATE Boost::headers ${CUDAMEM_BOOST_REGEX}
+  nlohmann_json::nlohmann_json LLVMDemangle)

@@ -9,6 +9,7 @@
 #include "core/contexts.h"
 #include "core/copy_checker.h"
 #include "core/hang_watch.h"
+#include "core/host_fault.h"
 #include "core/launcher.h"
 #include "core/pool_marks.h"
 #include "core/process.h"
@@ -27,18 +28,27 @@ struct Sanitizer {
   void forgetImages();
   void forgetImage(const void* handle);
 
+  // For before the calls that end these. Contexts::sweep comes after those that end a context.
+  void beforeStreamEnds(StreamHandle stream);
+  void beforeContextEnds(ContextId context);
+  void beforeDeviceIsReset(int ordinal);
+
   // Reports what has waited too long for the program's next call. To be called regularly.
   void tick();
-  // Waits for the device, unless that would break a capture, and reports all there is.
+  // Waits for the device, and reports all there is.
   void catchUp();
-  // For a process that a signal is about to end. Makes no CUDA call.
-  void beforeCrash();
+  // For a process that a signal is about to end. Makes no CUDA call. Returns whether a finding
+  // explains the fault.
+  bool beforeCrash(const std::optional<HostFault>& fault = {});
   void afterForkInChild();
 
   // While CUDA is still up.
   void beginExit();
   // After the program's own destructors. Returns the status to exit with, if not the program's.
   std::optional<int> endExit();
+  // In place of those two, for _exit and its like. Memory that is not freed is no leak then.
+  void beforeAbruptExit();
+  [[nodiscard]] std::optional<int> exitStatus() const;
 
   Process process;
   Contexts contexts;
@@ -47,7 +57,7 @@ struct Sanitizer {
   HangWatch hangs{process, contexts};
   Launcher launcher{process, contexts, allocator, waiter, hangs};
   CopyChecker copies{process, contexts};
-  PoolMarks marks{process};
+  PoolMarks marks{process, contexts};
   ApiErrorLog apiErrors{process};
 
  private:

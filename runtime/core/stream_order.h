@@ -4,7 +4,9 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "core/backend.h"
 
@@ -19,7 +21,13 @@ struct StreamPoint {
   Tick tick = 0;
 };
 
-enum class Work : uint8_t { Other, Kernel, TableReader };
+struct Work {
+  bool isKernel = false;
+  // It may wait for what no stream orders: a flag, a semaphore or the host.
+  bool mayWait = false;
+  bool isGraph = false;       // Its kernels may run in any context.
+  uint64_t readerLaunch = 0;  // The launch's number, if it reads the allocation table.
+};
 
 // Thread-safe. To note a wait, read now() before it and pass that as `asOf` after it.
 class StreamOrder {
@@ -27,22 +35,37 @@ class StreamOrder {
   [[nodiscard]] Tick now() const { return ticks_.load(std::memory_order_acquire); }
 
   // Call it once CUDA has accepted the operation.
-  StreamPoint enqueue(ContextId context, const StreamInfo& stream, Work work);
-  void recordEvent(const void* event, ContextId context, const StreamInfo& stream);
+  StreamPoint enqueue(const StreamInfo& stream, Work work);
+  void recordEvent(const void* event, const StreamInfo& stream);
   void forgetEvent(const void* event);
-  void waitForEvent(ContextId context, const StreamInfo& stream, const void* event);
+  void waitForEvent(const StreamInfo& stream, const void* event);
+  // For a wait for a value, a semaphore or a host function.
+  void waitForSignal(const StreamInfo& stream);
   // Something that we cannot follow may have ordered all later work after all so far.
   void assumeOrdered() { raiseMayPrecedeAll(now()); }
 
+  // The stream's handle must not be used again. Its work may go on.
+  void forgetHandle(uint64_t stream);
+
   void streamFinished(uint64_t stream, Tick asOf);
   // An operation in the legacy stream finished, and with it all in the streams that it waits for.
-  void blockingStreamsFinished(ContextId context, Tick asOf);
+  void blockingStreamsFinished(ContextId scope, Tick asOf);
   void eventFinished(const void* event, Tick asOf);
-  void contextFinished(ContextId context, Tick asOf);
+  // A green context stands for its own streams, and any other for those of its green ones too.
+  void contextFinished(ContextId scope, Tick asOf);
 
   [[nodiscard]] bool isFinished(const StreamPoint& point) const;
-  // Whether such work may be in flight. Every table reader is a kernel.
-  [[nodiscard]] bool mayBeRunning(ContextId context, Work work) const;
+  [[nodiscard]] bool mayBeBusy(ContextId context) const;
+  [[nodiscard]] bool mayRunKernels(ContextId context) const;
+  // Whether a wait for the context might never end, because its work waits for the caller.
+  [[nodiscard]] bool mayBeWaiting(ContextId context) const;
+  // The streams that may have kernels left, and nothing that may wait. A handle is zero if the
+  // stream cannot be asked.
+  [[nodiscard]] std::vector<StreamHandle> streamsThatWillFinish(ContextId context) const;
+  // No reader of the context's table that may be in flight has a lower launch number. Nothing if
+  // there is none, apart from those in `exceptStream`.
+  [[nodiscard]] std::optional<uint64_t> oldestReader(ContextId context,
+                                                     uint64_t exceptStream = 0) const;
   [[nodiscard]] bool isLastInStream(const StreamPoint& point) const;
 
   // These two err towards "ordered", and leave out what the legacy stream implies.
@@ -52,13 +75,20 @@ class StreamOrder {
  private:
   // A stream is listed only while it has unfinished work.
   struct Stream {
-    ContextId context = 0;
-    bool isBlocking = false;
+    // Readers up to `tick` have numbers from `launch` on.
+    struct Readers {
+      Tick tick;
+      uint64_t launch;
+    };
+
+    StreamInfo info;
     Tick finished = 0;
     Tick last = 0;
     Tick lastKernel = 0;
-    Tick lastReader = 0;
-    Tick waitedUpTo = 0;  // It may have waited for anything this early, in any stream.
+    Tick lastWait = 0;
+    Tick lastGraph = 0;
+    std::vector<Readers> readers;  // The unfinished ones, oldest first.
+    Tick waitedUpTo = 0;           // It may have waited for anything this early, in any stream.
   };
   struct Event {
     StreamPoint point;
@@ -68,8 +98,10 @@ class StreamOrder {
   [[nodiscard]] Tick orderedUpTo(uint64_t stream) const;
   void raiseMayPrecedeAll(Tick tick);
 
-  StreamPoint enqueueLocked(ContextId context, const StreamInfo& stream, Work work);
+  StreamPoint enqueueLocked(const StreamInfo& stream, Work work);
   void finishLocked(uint64_t stream, Tick asOf);
+  template <class Predicate>
+  [[nodiscard]] bool anyIn(ContextId context, Predicate matches) const;
   template <class Predicate>
   void finishIf(Tick asOf, Predicate matches);
 

@@ -1,6 +1,7 @@
 #include "core/suppressions.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "core/report_wording.h"
 #include "core/text.h"
@@ -8,11 +9,55 @@
 namespace cudamem::core {
 namespace {
 
-// "a.cu:17" names that line, and not line 170 as well.
-bool matchesLine(std::string_view pattern, const Frame& frame) {
-  if (pattern.ends_with('$')) pattern.remove_suffix(1);
-  const std::string line = ":" + std::to_string(frame.line);
-  return pattern.ends_with(line) && matchesPattern(std::string(pattern) + "$", frame.file + line);
+// Takes ":17" off the end.
+std::optional<uint32_t> takeNumber(std::string_view& pattern) {
+  const size_t colon = pattern.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  uint32_t number = 0;
+  const auto [stop, error] =
+      std::from_chars(&pattern[colon] + 1, std::to_address(pattern.end()), number);
+  if (error != std::errc() || stop != std::to_address(pattern.end())) return std::nullopt;
+  pattern = pattern.substr(0, colon);
+  return number;
+}
+
+// Whole names only, the last with or without its extension: "reduce" is not "reduce_app".
+bool matchesPath(std::string_view pattern, std::string_view path, bool mustEnd) {
+  const bool mustBegin = pattern.starts_with('^');
+  if (mustBegin) pattern.remove_prefix(1);
+  while (pattern.starts_with("./") || pattern.starts_with("../")) {
+    pattern.remove_prefix(pattern.find('/') + 1);
+  }
+  const std::string whole = "^" + std::string(pattern) + "$";
+  std::vector<size_t> cuts{0};
+  for (size_t i = 0; i < path.size(); ++i) {
+    if (path[i] == '/') cuts.insert(cuts.end(), {i, i + 1});
+  }
+  const size_t dot = path.rfind('.');
+  if (dot != std::string_view::npos && dot > cuts.back()) cuts.push_back(dot);
+  cuts.push_back(path.size());
+  for (const size_t begin : cuts) {
+    if ((mustBegin && begin != 0) || (begin == dot && !pattern.starts_with('.'))) continue;
+    for (const size_t end : cuts) {
+      if (end > begin && (!mustEnd || end == path.size()) &&
+          matchesPattern(whole, path.substr(begin, end - begin))) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+// As file, file:line or file:line:column.
+bool matchesPlace(std::string_view pattern, const Frame& frame) {
+  bool mustEnd = pattern.ends_with('$');
+  if (mustEnd) pattern.remove_suffix(1);
+  if (const std::optional<uint32_t> last = takeNumber(pattern)) {
+    const std::optional<uint32_t> line = takeNumber(pattern);
+    if (line.value_or(*last) != frame.line || (line && *last != frame.column)) return false;
+    mustEnd = true;
+  }
+  return matchesPath(pattern, frame.file, mustEnd);
 }
 
 }  // namespace
@@ -63,8 +108,7 @@ bool Suppressions::match(const Finding& finding) const {
     };
     return rule.pattern == "*" || matches(finding.kernel) || matches(shortName(finding.kernel)) ||
            std::ranges::any_of(finding.stack, [&](const Frame& frame) {
-             return matches(frame.function) || matches(frame.file) ||
-                    matchesLine(rule.pattern, frame);
+             return matches(frame.function) || matchesPlace(rule.pattern, frame);
            });
   });
 }

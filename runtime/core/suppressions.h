@@ -19,7 +19,7 @@ class Suppressions {
   // Adds one `kind:pattern`. Throws std::runtime_error.
   void add(std::string_view line);
 
-  // Whether a rule of its kind matches its kernel, or a frame's function, file or file:line.
+  // Whether a rule of its kind matches its kernel, or a frame's function or place.
   [[nodiscard]] bool match(const Finding& finding) const;
 
  private:

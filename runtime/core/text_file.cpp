@@ -24,11 +24,20 @@ std::string contentsOf(const std::string& path) {
     throw TextFileError("cannot read " + path + ": " + std::generic_category().message(errno));
   }
   if (text.size() > kLargestFileBytes) throw TextFileError(path + " is larger than 16 MiB");
-  if (text.find('\0') != std::string::npos) throw TextFileError(path + " is not UTF-8 text");
+  requireNarrowText(path, text);
   return text;
 }
 
 }  // namespace
+
+void requireNarrowText(const std::string& path, std::string_view start) {
+  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
+    throw TextFileError(path + " is in UTF-16 or UTF-32; save it as UTF-8");
+  }
+  if (start.find('\0') != std::string_view::npos) {
+    throw TextFileError(path + " has zero bytes, as UTF-16 does; save it as UTF-8");
+  }
+}
 
 void forEachLineOf(const std::string& path, const std::function<void(std::string_view)>& visit) {
   const std::string contents = contentsOf(path);

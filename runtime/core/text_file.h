@@ -18,4 +18,7 @@ class TextFileError : public std::runtime_error {
 // std::runtime_error; the text then starts with "path:line: ".
 void forEachLineOf(const std::string& path, const std::function<void(std::string_view)>& visit);
 
+// Throws TextFileError if a file that begins like this is not in UTF-8 or another one-byte code.
+void requireNarrowText(const std::string& path, std::string_view start);
+
 }  // namespace cudamem::core

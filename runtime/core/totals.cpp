@@ -17,10 +17,12 @@ std::string launches(uint64_t count) {
 }
 
 // One write, so that processes can share the file.
-void appendSummary(const std::string& path, uint64_t checked, uint64_t unchecked) {
+void appendSummary(const std::string& path, uint64_t checked, uint64_t unchecked,
+                   uint64_t unlogged) {
   const std::string line = "{\"pid\":" + std::to_string(getpid()) +
                            ",\"checked_launches\":" + std::to_string(checked) +
-                           ",\"unchecked_launches\":" + std::to_string(unchecked) + "}\n";
+                           ",\"unchecked_launches\":" + std::to_string(unchecked) +
+                           ",\"unlogged_findings\":" + std::to_string(unlogged) + "}\n";
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (file < 0 || write(file, line.data(), line.size()) != static_cast<ssize_t>(line.size())) {
     warn("cannot write the summary to " + path);
@@ -34,9 +36,13 @@ void publishTotals(Process& process) {
   uint64_t checked = 0;
   uint64_t unchecked = 0;
   std::string gaps;
+  std::string passedOver;  // One kernel that `kernels` does not match.
+  bool isAnySelected = false;
   process.launches.forEachKernel([&](const KernelFacts& kernel) {
     checked += kernel.checkedLaunches;
     unchecked += kernel.uncheckedLaunches;
+    isAnySelected |= kernel.isSelected;
+    if (!kernel.isSelected && kernel.info.version != 0) passedOver = kernel.name;
     if (!process.options.stats) return;
     const std::string name = shortName(demangle(kernel.name));
     if (kernel.uncheckedLaunches != 0) {
@@ -49,6 +55,11 @@ void publishTotals(Process& process) {
     }
   });
 
+  if (!isAnySelected && !passedOver.empty()) {
+    process.reporter.notice(formatOption("kernels", process.options.kernels.text) +
+                            " matches none of the kernels that ran, such as " +
+                            shortName(demangle(passedOver)) + ", so none was checked");
+  }
   if (process.options.stats) {
     const char* unseen =
         "\nkernels that unchecked code launches, such as cuBLAS's, are not counted";
@@ -57,7 +68,9 @@ void publishTotals(Process& process) {
                             (process.backend.hasNoOtherMemory() ? "" : unseen));
   }
   process.reporter.printSummary(process.launches.count());
-  if (!process.options.summary.empty()) appendSummary(process.options.summary, checked, unchecked);
+  if (!process.options.summary.empty()) {
+    appendSummary(process.options.summary, checked, unchecked, process.reporter.unloggedCount());
+  }
 }
 
 }  // namespace cudamem::core

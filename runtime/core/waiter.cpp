@@ -1,13 +1,15 @@
 #include "core/waiter.h"
 
+#include <algorithm>
+
 #include "core/device_fault.h"
 #include "core/diagnostics.h"
+#include "core/format.h"
 
 namespace cudamem::core {
 namespace {
 
-// A kernel that keeps faulting is stopped after a second. One that runs on may be meant to.
-constexpr std::chrono::milliseconds kDrainLimit{5000};
+constexpr std::chrono::milliseconds kDrainStep{100};
 constexpr std::chrono::milliseconds kIdleLimit{2};
 
 }  // namespace
@@ -26,7 +28,12 @@ Status Waiter::waitForContext(Wait wait) {
   const Tick asOf = process_.order.now();
   const Status status = wait();
   Context* context = contexts_.current();
-  if (status == kSuccess && context != nullptr) process_.order.contextFinished(context->id(), asOf);
+  if (status == kSuccess && context != nullptr) {
+    const ContextId scope = process_.backend.describeStream(kLegacyStream).scope;
+    process_.order.contextFinished(scope, asOf);
+    if (scope == context->id() && context->table() != nullptr)
+      context->table()->afterWaitForContext();
+  }
   return finish(context, status);
 }
 
@@ -35,7 +42,7 @@ Status Waiter::waitForStream(StreamHandle stream, Wait wait) {
   const Status status = wait();
   Context* context = contexts_.current();
   if (status == kSuccess && context != nullptr) {
-    process_.order.streamFinished(process_.describeStream(context->id(), stream).id, asOf);
+    process_.order.streamFinished(process_.backend.describeStream(stream).id, asOf);
     if (stream == kLegacyStream) process_.order.assumeOrdered();
   }
   return finish(context, status);
@@ -52,42 +59,71 @@ Status Waiter::mayWaitForStream(StreamHandle stream, Wait wait) {
   const Tick asOf = process_.order.now();
   const Status status = wait();
   Context* context = contexts_.current();
-  if (status == kSuccess && context != nullptr && process_.openCaptures == 0 &&
-      process_.order.mayBeRunning(context->id(), Work::Kernel) &&
+  if (status == kSuccess && context != nullptr && process_.order.mayRunKernels(context->id()) &&
       context->device().queryStream(stream) == kSuccess) {
     if (stream == kLegacyStream) {
-      process_.order.blockingStreamsFinished(context->id(), asOf);
+      process_.order.blockingStreamsFinished(process_.backend.describeStream(stream).scope, asOf);
     } else {
-      process_.order.streamFinished(process_.describeStream(context->id(), stream).id, asOf);
+      process_.order.streamFinished(process_.backend.describeStream(stream).id, asOf);
     }
   }
   return finish(context, status);
 }
 
-Status Waiter::synchronize(Context& context) {
+Status Waiter::waitForAllOf(Context& context, Wait wait) {
   const Tick asOf = process_.order.now();
-  const Status status = context.device().synchronize();
-  if (status == kSuccess) process_.order.contextFinished(context.id(), asOf);
+  const Status status = wait();
+  if (status == kSuccess) {
+    process_.order.contextFinished(context.id(), asOf);
+    if (TableFeed* table = context.table()) table->afterWaitForContext();
+  }
   return finish(&context, status);
 }
 
+Status Waiter::synchronize(Context& context) {
+  return waitForAllOf(context, [&] { return context.device().synchronize(); });
+}
+
+Status Waiter::synchronizeAsFreeDoes(Context& context) {
+  return waitForAllOf(context, [&] { return context.device().synchronizeAsFreeDoes(); });
+}
+
 bool Waiter::isIdle(Context& context) {
-  return process_.openCaptures == 0 && context.device().synchronizeFor(kIdleLimit) == kSuccess;
+  process_.memory.checkObserver();
+  // Asking would invalidate a capture that we have not heard of.
+  if (!process_.memory.isObserved()) return !process_.order.mayRunKernels(context.id());
+  return process_.captures.whileNoneIsOpen(
+      [&] { return context.device().synchronizeFor(kIdleLimit) == kSuccess; });
 }
 
-void Waiter::drain() {
+bool Waiter::hasWorkThatWillFinish(Context& context) {
+  return std::ranges::any_of(
+      process_.order.streamsThatWillFinish(context.id()), [&](StreamHandle stream) {
+        return stream == 0 || context.device().queryStream(stream) == kNotReady;
+      });
+}
+
+void Waiter::drain(std::chrono::seconds limit) {
   const auto all = contexts_.all();
-  for (const std::shared_ptr<Context>& context : *all) drain(*context);
+  for (const std::shared_ptr<Context>& context : *all) drain(*context, limit);
 }
 
-void Waiter::drain(Context& context) {
-  if (!context.isDead() && process_.openCaptures == 0 &&
-      process_.order.mayBeRunning(context.id(), Work::Kernel)) {
-    const Tick asOf = process_.order.now();
-    const Status status = context.device().synchronizeFor(kDrainLimit);
-    if (status == kSuccess) process_.order.contextFinished(context.id(), asOf);
-    if (status == kNotReady) info("gave up waiting for a kernel; its later findings are lost");
-    afterError(&context, status);
+void Waiter::drain(Context& context, std::chrono::seconds limit) {
+  const auto wait = [&] {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
+    Status status = context.device().synchronizeFor(kBriefDrain);
+    while (status == kNotReady && hasWorkThatWillFinish(context)) {
+      if (std::chrono::steady_clock::now() > deadline) {
+        warn(fmt::format("a kernel is still running after {} s, and the rest of it goes unchecked",
+                         limit.count()));
+        break;
+      }
+      status = context.device().synchronizeFor(kDrainStep);
+    }
+    return status;
+  };
+  if (!context.isDead() && process_.order.mayRunKernels(context.id())) {
+    afterError(&context, waitForAllOf(context, wait));
   }
   if (RecordRing* ring = context.ring()) ring->flushWithCounts();
 }

@@ -1,6 +1,8 @@
 // Follows the program's waits for the device, which is when findings are reported.
 #pragma once
 
+#include <chrono>
+
 #include "core/contexts.h"
 #include "core/function_ref.h"
 
@@ -20,13 +22,19 @@ class Waiter {
   // For a copy, which waits for the stream or not depending on the memory.
   Status mayWaitForStream(StreamHandle stream, Wait wait);
 
-  // Waits as cudaFree does. An error is left for the program's call to meet.
+  // These wait for the context's work. An error is left for the program's call to meet.
   Status synchronize(Context& context);
-  // Whether a call that waits for the device would return at once, and break no capture.
+  Status synchronizeAsFreeDoes(Context& context);
+  // Whether a call that waits for the device would return at once. Breaks no capture.
   bool isIdle(Context& context);
-  // Waits a bounded time for every context's kernels, and reports all, with final counts.
-  void drain();
-  void drain(Context& context);
+
+  // A kernel that waits for the host, or one that is not ours, may be meant to outlive the program.
+  static constexpr std::chrono::seconds kBriefDrain{5};
+  static constexpr std::chrono::seconds kFullDrain{120};
+  // For contexts that are about to end. Waits for their kernels, briefly for the kind above and up
+  // to `limit` for the others, and reports all, with final counts.
+  void drain(std::chrono::seconds limit = kFullDrain);
+  void drain(Context& context, std::chrono::seconds limit = kFullDrain);
 
   // Takes new records without waiting, unless the options or the process's end call for it.
   void afterLaunch(Context& context, const StreamInfo& stream);
@@ -35,6 +43,8 @@ class Waiter {
 
  private:
   Status finish(Context* context, Status status);
+  Status waitForAllOf(Context& context, Wait wait);
+  bool hasWorkThatWillFinish(Context& context);
 
   Process& process_;
   Contexts& contexts_;

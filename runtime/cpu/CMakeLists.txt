@@ -1,6 +1,5 @@
 # lib/libcudamem_cpu.so, which the runtime loads to run kernels without a GPU.
 
-find_package(Boost 1.65 REQUIRED CONFIG)
 # Built in, since its version differs between distributions.
 find_library(CUDAMEM_BOOST_CONTEXT libboost_context.a REQUIRED)
 

@@ -61,7 +61,28 @@ class CpuBackend final : public core::Backend {
     return {.handle = handle,
             .id = capture == nullptr ? stream->id : 0,
             .captureId = capture != nullptr ? capture->id : 0,
-            .isBlocking = stream->queue->kind != Queue::Kind::NonBlocking};
+            .isBlocking = stream->queue->kind != Queue::Kind::NonBlocking,
+            .context = context().id(),
+            .scope = context().id()};
+  }
+
+  core::GraphMemoryUse describeGraph(const void* handle) override {
+    core::GraphMemoryUse use;
+    const auto graph = context().graphs.find(static_cast<cudaGraph_t>(const_cast<void*>(handle)));
+    if (graph == nullptr) return use;
+    for (const std::shared_ptr<GraphNode>& node : graph->nodes) {
+      if (node->type == cudaGraphNodeTypeMemAlloc) use.allocations.push_back(node->memory);
+      if (node->type == cudaGraphNodeTypeMemFree) use.frees.push_back(node->memory.begin);
+    }
+    return use;
+  }
+
+  std::optional<abi::AddressRange> reserveAddresses(abi::AddressRange range) override {
+    if (!machine().memory.global().take(range.begin, range.end - range.begin)) return std::nullopt;
+    return range;
+  }
+  void releaseAddresses(abi::AddressRange range) override {
+    machine().memory.global().release(range.begin);
   }
 
   core::Status peekLastError(const abi::HostModule* /*caller*/) override {

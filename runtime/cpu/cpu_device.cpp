@@ -34,6 +34,8 @@ class CpuDevice final : public core::Device {
   [[nodiscard]] const core::DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] bool exists() const override { return id_ == context().id(); }
 
+  const void* customPool(const void* named) override { return cpu::customPool(named); }
+
   // Apart from the program's memory, where no unchecked access can reach it.
   uint64_t allocate(uint64_t sizeBytes) override {
     try {
@@ -69,6 +71,14 @@ class CpuDevice final : public core::Device {
     return ifExists([] {});
   }
 
+  Status finishCopiesFor(std::chrono::microseconds /*limit*/) override { return finishCopies(); }
+  Status waitForCopiesInStream(StreamHandle /*stream*/) override { return finishCopies(); }
+
+  Status writeInStream(uint64_t destination, uint64_t value, StreamHandle stream) override {
+    return submit(stream, cudaGraphNodeTypeMemset,
+                  [=] { *pointerTo<uint64_t>(destination) = value; });
+  }
+
   Status fillInStream(const core::Rows& rows, uint8_t value, StreamHandle stream) override {
     return submit(stream, cudaGraphNodeTypeMemset, [=] {
       for (uint64_t row = 0; row < rows.height; ++row) {
@@ -99,6 +109,8 @@ class CpuDevice final : public core::Device {
     return exists() ? context().waitForStream(toStream(stream)) : kGone;
   }
   Status queryStream(StreamHandle stream) override {
+    const std::shared_ptr<Stream> target = context().stream(toStream(stream));
+    if (target != nullptr && target->capture() != nullptr) return cudaErrorStreamCaptureUnsupported;
     return exists() ? context().waitForStream(toStream(stream), kNoWait) : kGone;
   }
 

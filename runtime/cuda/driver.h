@@ -9,6 +9,7 @@ namespace cudamem::cuda {
 
 // cuda.h turns most of these names into versioned ones, here and where they are used.
 #define CUDAMEM_DRIVER_FUNCTIONS(X)              \
+  X(cuCtxFromGreenCtx)                           \
   X(cuCtxGetCurrent)                             \
   X(cuCtxGetDevice)                              \
   X(cuCtxGetId)                                  \
@@ -17,10 +18,12 @@ namespace cudamem::cuda {
   X(cuCtxPushCurrent)                            \
   X(cuCtxRecordEvent)                            \
   X(cuCtxSetLimit)                               \
-  X(cuCtxSynchronize)                            \
   X(cuDeviceGetAttribute)                        \
   X(cuDeviceGetCount)                            \
+  X(cuDeviceGetDefaultMemPool)                   \
+  X(cuDeviceGetMemPool)                          \
   X(cuDeviceTotalMem)                            \
+  X(cuDriverGetVersion)                          \
   X(cuEventCreate)                               \
   X(cuEventQuery)                                \
   X(cuEventRecord)                               \
@@ -31,11 +34,18 @@ namespace cudamem::cuda {
   X(cuFuncSetAttribute)                          \
   X(cuGetErrorName)                              \
   X(cuGetErrorString)                            \
+  X(cuGraphChildGraphNodeGetGraph)               \
+  X(cuGraphGetNodes)                             \
+  X(cuGraphMemAllocNodeGetParams)                \
+  X(cuGraphMemFreeNodeGetParams)                 \
+  X(cuGraphNodeGetType)                          \
   X(cuInit)                                      \
   X(cuKernelGetFunction)                         \
   X(cuKernelGetLibrary)                          \
   X(cuLaunchKernel)                              \
   X(cuLibraryGetKernel)                          \
+  X(cuMemAddressFree)                            \
+  X(cuMemAddressReserve)                         \
   X(cuMemAlloc)                                  \
   X(cuMemFree)                                   \
   X(cuMemFreeAsync)                              \
@@ -55,12 +65,16 @@ namespace cudamem::cuda {
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
   X(cuPointerGetAttributes)                      \
   X(cuStreamCreate)                              \
+  X(cuStreamDestroy)                             \
   X(cuStreamGetCaptureInfo)                      \
+  X(cuStreamGetCtx_v2)                           \
   X(cuStreamGetFlags)                            \
   X(cuStreamGetId)                               \
   X(cuStreamIsCapturing)                         \
   X(cuStreamQuery)                               \
   X(cuStreamSynchronize)                         \
+  X(cuStreamWaitEvent)                           \
+  X(cuStreamWriteValue64)                        \
   X(cuThreadExchangeStreamCaptureMode)
 
 struct Driver {

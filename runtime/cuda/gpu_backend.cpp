@@ -7,8 +7,11 @@
 #include <array>
 
 #include "core/align.h"
+#include "cuda/arguments.h"
+#include "cuda/context_ids.h"
 #include "cuda/driver.h"
 #include "cuda/gpu_device.h"
+#include "cuda/reserved_addresses.h"
 
 namespace cudamem::cuda {
 namespace {
@@ -70,24 +73,33 @@ struct Attributes {
   }
 };
 
+abi::AddressRange hullOf(abi::AddressRange one, abi::AddressRange other) {
+  return {std::min(one.begin, other.begin), std::max(one.end, other.end)};
+}
+
 class GpuBackend final : public core::Backend {
  public:
   explicit GpuBackend(const Driver& driver) : driver_(driver) {}
 
   void* resolve(const char* /*api*/) override { return nullptr; }
 
-  core::ContextId currentContext() override {
-    // A context that a kernel has killed may refuse to give its id.
-    constinit static thread_local core::ContextId lastId = 0;
-    // A call that fails would show in a debugger as the program's.
-    CUcontext context = nullptr;
-    if (lastId == 0 && driver_.cuCtxGetCurrent(&context) == CUDA_SUCCESS && context == nullptr)
-      return 0;
-    unsigned long long id = 0;
-    const CUresult result = driver_.cuCtxGetId(nullptr, &id);
-    if (result == CUDA_SUCCESS) return lastId = id + 1;
-    if (!core::isSticky(result)) lastId = 0;
-    return lastId;
+  core::ContextId currentContext() override { return currentContextOfWork(driver_).ownerId; }
+
+  core::ContextId contextNamed(const void* handle) override {
+    return handle != nullptr ? idOfContext(driver_, handleAs<CUcontext>(handle)) : 0;
+  }
+
+  bool enterContextOf(core::StreamHandle stream) override {
+    const ContextOfWork target = contextOfStream(driver_, fromAddress<CUstream>(stream));
+    // A thread without a context gets its own from the call that it is making.
+    const core::ContextId current = currentContext();
+    return target.ownerId != 0 && current != 0 && target.ownerId != current &&
+           driver_.cuCtxPushCurrent(target.owner) == CUDA_SUCCESS;
+  }
+
+  void leaveContext() override {
+    CUcontext left = nullptr;
+    driver_.cuCtxPopCurrent(&left);
   }
 
   std::unique_ptr<core::Device> openDevice() override { return openGpuDevice(driver_); }
@@ -148,12 +160,24 @@ class GpuBackend final : public core::Backend {
                              .sizeBytes = isClear ? range.end - range.begin : 0,
                              .bufferId = found.bufferId,
                              .kind = kind,
-                             .pool = found.pool};
+                             .pool = found.pool,
+                             .reservation = kind == MemoryKind::Mapping
+                                                ? hullOf(found.range(), range)
+                                                : abi::AddressRange{}};
   }
 
   core::StreamInfo describeStream(core::StreamHandle handle) override {
     core::StreamInfo info{.handle = handle};
     auto* stream = reinterpret_cast<CUstream>(handle);
+    const ContextOfWork where = handle == core::kLegacyStream ? currentContextOfWork(driver_)
+                                                              : contextOfStream(driver_, stream);
+    info.context = where.ownerId;
+    info.scope = where.scope;
+    if (where.scope == 0) return info;
+    if (handle == core::kLegacyStream) {
+      info.id = core::legacyStreamId(where.scope);
+      return info;
+    }
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     if (driver_.cuStreamIsCapturing(stream, &capture) != CUDA_SUCCESS) return info;
     if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
@@ -169,6 +193,17 @@ class GpuBackend final : public core::Backend {
     info.isBlocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
     return info;
   }
+
+  core::GraphMemoryUse describeGraph(const void* graph) override {
+    core::GraphMemoryUse use;
+    addMemoryUse(handleAs<CUgraph>(graph), use);
+    return use;
+  }
+
+  std::optional<abi::AddressRange> reserveAddresses(abi::AddressRange range) override {
+    return reserved_.reserve(range);
+  }
+  void releaseAddresses(abi::AddressRange range) override { reserved_.release(range); }
 
   Status peekLastError(const abi::HostModule* caller) override {
     const Cudart* cudart = cudartOf(caller);
@@ -194,6 +229,30 @@ class GpuBackend final : public core::Backend {
   }
 
  private:
+  void addMemoryUse(CUgraph graph, core::GraphMemoryUse& use) const {
+    size_t count = 0;
+    if (driver_.cuGraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return;
+    std::vector<CUgraphNode> nodes(count);
+    driver_.cuGraphGetNodes(graph, nodes.data(), &count);
+    for (CUgraphNode node : nodes) {
+      CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+      driver_.cuGraphNodeGetType(node, &type);
+      if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+        CUDA_MEM_ALLOC_NODE_PARAMS params{};
+        driver_.cuGraphMemAllocNodeGetParams(node, &params);
+        use.allocations.push_back({params.dptr, params.dptr + params.bytesize});
+      } else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+        CUdeviceptr address = 0;
+        driver_.cuGraphMemFreeNodeGetParams(node, &address);
+        use.frees.push_back(address);
+      } else if (CUgraph child = nullptr;
+                 type == CU_GRAPH_NODE_TYPE_GRAPH &&
+                 driver_.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
+        addMemoryUse(child, use);
+      }
+    }
+  }
+
   [[nodiscard]] Attributes attributesOf(uint64_t address) const {
     Attributes found;
     std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
@@ -219,7 +278,7 @@ class GpuBackend final : public core::Backend {
         if (next.type == 0 || next.kind() != start.kind()) break;
         if (step == kMaxRunSteps && !isMapping) return {};
         const abi::AddressRange more = step < kMaxRunSteps ? next.piece() : next.range();
-        run = {std::min(run.begin, more.begin), std::max(run.end, more.end)};
+        run = hullOf(run, more);
         if (step == kMaxRunSteps) break;
       }
     }
@@ -227,6 +286,7 @@ class GpuBackend final : public core::Backend {
   }
 
   const Driver& driver_;
+  ReservedAddresses reserved_{driver_};
 };
 
 }  // namespace

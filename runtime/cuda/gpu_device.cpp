@@ -10,6 +10,7 @@
 
 #include "core/align.h"
 #include "cuda/arguments.h"
+#include "cuda/context_ids.h"
 
 namespace cudamem::cuda {
 namespace {
@@ -33,9 +34,11 @@ core::DeviceProperties readProperties(const Driver& driver) {
   size_t memoryBytes = 0;
   driver.cuDeviceTotalMem(&memoryBytes, device);
   return {
+      .ordinal = device,
       .memoryBytes = memoryBytes,
       .readsPageableMemory = get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0,
       .multiprocessors = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .threadsPerMultiprocessor = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
       .maxThreadsPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
       .maxBlock = {get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
                    get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
@@ -49,7 +52,6 @@ core::DeviceProperties readProperties(const Driver& driver) {
                            get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)};
 }
 
-// The stream, events and memory that it makes go with the context, so it frees none of them.
 // One block, handed out piece by piece.
 class SpareMemory {
  public:
@@ -75,6 +77,7 @@ class SpareMemory {
   uint64_t leftBytes_ = 0;
 };
 
+// The stream, events and memory that it makes go with the context, so it frees none of them.
 class GpuDevice final : public core::Device {
  public:
   GpuDevice(const Driver& driver, CUcontext context)
@@ -100,6 +103,23 @@ class GpuDevice final : public core::Device {
     return false;
   }
 
+  bool hasPeerAccessTo(uint64_t address) override {
+    CUdeviceptr here = 0;
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    void* value = &here;
+    const Status status =
+        inContext([&] { return driver_.cuPointerGetAttributes(1, &attribute, &value, address); });
+    return status != core::kSuccess || here != 0;
+  }
+
+  const void* customPool(const void* named) override {
+    auto* pool = handleAs<CUmemoryPool>(named);
+    if (pool == nullptr) driver_.cuDeviceGetMemPool(&pool, properties_.ordinal);
+    CUmemoryPool standard = nullptr;
+    driver_.cuDeviceGetDefaultMemPool(&standard, properties_.ordinal);
+    return pool != standard ? pool : nullptr;
+  }
+
   uint64_t allocate(uint64_t sizeBytes) override {
     CUdeviceptr address = 0;
     if (inContext([&] { return driver_.cuMemAlloc(&address, sizeBytes); }) == 0) return address;
@@ -107,6 +127,7 @@ class GpuDevice final : public core::Device {
   }
 
   void setAside(uint64_t dataBytes, uint64_t codeBytes) override {
+    token_ = newToken();
     roomForCode_ = allocate(codeBytes);
     spare_.fill(allocate(dataBytes), dataBytes);
   }
@@ -164,8 +185,34 @@ class GpuDevice final : public core::Device {
     return inContext([&] { return driver_.cuStreamSynchronize(stream_); });
   }
 
-  Status fillInStream(const core::Rows& rows, uint8_t value, core::StreamHandle stream) override {
+  Status finishCopiesFor(std::chrono::microseconds limit) override {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
     return inContext([&] {
+      CUresult result = driver_.cuStreamQuery(stream_);
+      while (result == CUDA_ERROR_NOT_READY && std::chrono::steady_clock::now() < deadline) {
+        result = driver_.cuStreamQuery(stream_);
+      }
+      return result;
+    });
+  }
+
+  Status waitForCopiesInStream(core::StreamHandle stream) override {
+    CUevent event = takeSpareEvent();
+    Status status = inContext([&] { return record(event, stream_); });
+    if (status == core::kSuccess) {
+      status = inStream([&] { return driver_.cuStreamWaitEvent(streamOf(stream), event, 0); });
+    }
+    releaseEvent(event);
+    return status;
+  }
+
+  Status writeInStream(uint64_t destination, uint64_t value, core::StreamHandle stream) override {
+    return inStream(
+        [&] { return driver_.cuStreamWriteValue64(streamOf(stream), destination, value, 0); });
+  }
+
+  Status fillInStream(const core::Rows& rows, uint8_t value, core::StreamHandle stream) override {
+    return inStream([&] {
       return rows.height == 1
                  ? driver_.cuMemsetD8Async(rows.address, value, rows.widthBytes, streamOf(stream))
                  : driver_.cuMemsetD2D8Async(rows.address, rows.pitchBytes, value, rows.widthBytes,
@@ -175,13 +222,13 @@ class GpuDevice final : public core::Device {
 
   Status copyInStream(uint64_t destination, uint64_t source, uint64_t sizeBytes,
                       core::StreamHandle stream) override {
-    return inContext([&] {
+    return inStream([&] {
       return driver_.cuMemcpyDtoDAsync(destination, source, sizeBytes, streamOf(stream));
     });
   }
 
   Status release(uint64_t base, core::MemoryKind kind, core::StreamHandle stream) override {
-    return inContext([&] {
+    return inStream([&] {
       if (kind == core::MemoryKind::Pinned)
         return driver_.cuMemFreeHost(reinterpret_cast<void*>(base));
       return stream != 0 && kind == core::MemoryKind::StreamOrdered
@@ -191,18 +238,30 @@ class GpuDevice final : public core::Device {
   }
 
   Status synchronize() override {
-    return inContext([&] { return driver_.cuCtxSynchronize(); });
+    const RelaxedCapture relaxed(driver_);
+    return synchronizeAsFreeDoes();
+  }
+
+  // cuCtxSynchronize would invalidate every capture, and we may not know of them all. A free waits
+  // just as well. The next token is taken first, so that their page is never given back.
+  Status synchronizeAsFreeDoes() override {
+    const CUdeviceptr token = token_.exchange(newToken());
+    if (token == 0) {
+      const Status status = finishCopiesFor({});
+      return core::isSticky(status) ? status : core::kOutOfMemory;
+    }
+    return withContextCurrent([&] { return driver_.cuMemFree(token); });
   }
 
   Status synchronizeStream(core::StreamHandle stream) override {
-    return inContext([&] { return driver_.cuStreamSynchronize(streamOf(stream)); });
+    return inStream([&] { return driver_.cuStreamSynchronize(streamOf(stream)); });
   }
 
   Status synchronizeFor(std::chrono::milliseconds limit) override {
     const auto deadline = std::chrono::steady_clock::now() + limit;
-    CUevent event = nullptr;
+    CUevent event = takeSpareEvent();
     Status status = inContext([&] {
-      const CUresult result = driver_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+      const CUresult result = createIfNull(event);
       return result == CUDA_SUCCESS ? driver_.cuCtxRecordEvent(context_, event) : result;
     });
     if (status != core::kSuccess) return status;
@@ -215,16 +274,20 @@ class GpuDevice final : public core::Device {
   }
 
   Status queryStream(core::StreamHandle stream) override {
-    return inContext([&] { return driver_.cuStreamQuery(streamOf(stream)); });
+    return inStream([&] {
+      CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+      if (const CUresult result = driver_.cuStreamIsCapturing(streamOf(stream), &capture))
+        return result;
+      return capture == CU_STREAM_CAPTURE_STATUS_NONE ? driver_.cuStreamQuery(streamOf(stream))
+                                                      : CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    });
   }
 
   core::EventHandle recordEvent(core::StreamHandle stream) override {
     CUevent event = takeSpareEvent();
-    const Status status = inContext([&] {
-      const CUresult result =
-          event != nullptr ? CUDA_SUCCESS : driver_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-      return result == CUDA_SUCCESS ? driver_.cuEventRecord(event, streamOf(stream)) : result;
-    });
+    Status status = inContext([&] { return createIfNull(event); });
+    if (status == core::kSuccess)
+      status = inStream([&] { return record(event, streamOf(stream)); });
     if (status == core::kSuccess) return event;
     releaseEvent(event);
     return nullptr;
@@ -339,8 +402,20 @@ class GpuDevice final : public core::Device {
  private:
   template <class Call>
   Status inContext(Call call) {
-    if (!exists()) return core::kContextIsDestroyed;
     const RelaxedCapture relaxed(driver_);
+    return withContextCurrent(call);
+  }
+
+  // A green context stays current, since its default streams are its own.
+  template <class Call>
+  Status inStream(Call call) {
+    const RelaxedCapture relaxed(driver_);
+    return currentContextOfWork(driver_).ownerId == id_ ? call() : withContextCurrent(call);
+  }
+
+  template <class Call>
+  Status withContextCurrent(Call call) {
+    if (!exists()) return core::kContextIsDestroyed;
     CUcontext current = nullptr;
     driver_.cuCtxGetCurrent(&current);
     if (current == context_) return call();
@@ -355,6 +430,20 @@ class GpuDevice final : public core::Device {
     const CUresult result =
         driver_.cuFuncGetAttribute(&value, attribute, handleAs<CUfunction>(function.driver));
     return result == CUDA_SUCCESS ? std::optional(value) : std::nullopt;
+  }
+
+  CUdeviceptr newToken() {
+    CUdeviceptr token = 0;
+    return inContext([&] { return driver_.cuMemAlloc(&token, 1); }) == core::kSuccess ? token : 0;
+  }
+
+  CUresult createIfNull(CUevent& event) {
+    return event != nullptr ? CUDA_SUCCESS : driver_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+  }
+
+  CUresult record(CUevent& event, CUstream stream) {
+    const CUresult result = createIfNull(event);
+    return result == CUDA_SUCCESS ? driver_.cuEventRecord(event, stream) : result;
   }
 
   CUevent takeSpareEvent() {
@@ -373,6 +462,7 @@ class GpuDevice final : public core::Device {
   mutable std::atomic<bool> isGone_ = false;
   std::vector<std::span<std::byte>> ownPages_;
   std::atomic<CUdeviceptr> roomForCode_ = 0;
+  std::atomic<CUdeviceptr> token_ = 0;  // A small allocation, kept in order to be freed.
   SpareMemory spare_;
 
   std::mutex mutex_;
@@ -381,15 +471,9 @@ class GpuDevice final : public core::Device {
 
 }  // namespace
 
-core::ContextId idOfContext(const Driver& driver, CUcontext context) {
-  unsigned long long id = 0;
-  return driver.cuCtxGetId(context, &id) == CUDA_SUCCESS ? id + 1 : 0;
-}
-
 std::unique_ptr<core::Device> openGpuDevice(const Driver& driver) {
-  CUcontext context = nullptr;
-  if (driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS || context == nullptr) return nullptr;
-  return std::make_unique<GpuDevice>(driver, context);
+  CUcontext context = currentContextOfWork(driver).owner;
+  return context != nullptr ? std::make_unique<GpuDevice>(driver, context) : nullptr;
 }
 
 }  // namespace cudamem::cuda

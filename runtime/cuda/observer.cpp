@@ -43,11 +43,10 @@ struct Event {
                                                                   : core::kLegacyStream;
   }
   [[nodiscard]] core::StreamInfo describe(CUstream handle) const {
-    core::Process& process = sanitizer.process;
-    return process.describeStream(process.backend.currentContext(), stream(handle));
+    return sanitizer.process.backend.describeStream(stream(handle));
   }
-  void add(MemoryKind kind, uint64_t base, uint64_t sizeBytes, uint64_t graph = 0) const {
-    sanitizer.allocator.add(call, kind, {base, base + sizeBytes}, graph);
+  void add(MemoryKind kind, uint64_t base, uint64_t sizeBytes) const {
+    sanitizer.allocator.add(call, kind, {base, base + sizeBytes});
   }
 };
 
@@ -55,8 +54,11 @@ enum class Group : uint8_t { Always, Waits, Launches };
 void enable(Group group);
 
 const Driver& driver() {
-  std::string problem;
-  return *loadDriver(problem);
+  static const Driver& loaded = []() -> const Driver& {
+    std::string problem;
+    return *loadDriver(problem);
+  }();
+  return loaded;
 }
 
 // Other code's allocation cannot be tried again, so the quarantine goes if it might be in the way.
@@ -99,9 +101,9 @@ void onAllocateInStream(const Event& event) {
   const auto& params = event.params<Params>();
   makeRoom(event, params.bytesize);
   if (!event.succeeded()) return;
-  const uint64_t capture = event.describe(params.hStream).captureId;
-  event.add(capture != 0 ? MemoryKind::Graph : MemoryKind::StreamOrdered, *params.dptr,
-            params.bytesize, capture);
+  const bool isCaptured = event.describe(params.hStream).captureId != 0;
+  event.add(isCaptured ? MemoryKind::Graph : MemoryKind::StreamOrdered, *params.dptr,
+            params.bytesize);
 }
 
 void onRegister(const Event& event) {
@@ -112,8 +114,33 @@ void onRegister(const Event& event) {
 
 // Before the call, since another thread may be given the address as soon as it is free.
 void onFree(const Event& event) {
+  const uint64_t address = event.params<cuMemFree_v2_params>().dptr;
+  if (event.isBefore()) {
+    event.sanitizer.allocator.remove(event.call, address);
+  } else if (!event.succeeded()) {
+    event.sanitizer.process.memory.confirm(address);
+  }
+}
+
+void onFreeInStream(const Event& event) {
+  if (event.describe(event.params<cuMemFreeAsync_params>().hStream).captureId == 0) onFree(event);
+}
+
+void onImportFromPool(const Event& event) {
+  if (!event.succeeded()) return;
+  event.sanitizer.allocator.addImported(event.call, MemoryKind::StreamOrdered,
+                                        *event.params<cuMemPoolImportPointer_params>().ptr_out);
+}
+
+void onCreatePool(const Event& event) {
+  const auto& params = event.params<cuMemPoolCreate_params>();
+  if (event.succeeded())
+    event.sanitizer.allocator.poolCreated(*params.pool, params.poolProps->maxSize);
+}
+
+void onDestroyPool(const Event& event) {
   if (event.isBefore())
-    event.sanitizer.allocator.remove(event.call, event.params<cuMemFree_v2_params>().dptr);
+    event.sanitizer.allocator.poolDestroyed(event.params<cuMemPoolDestroy_params>().pool);
 }
 
 void onMap(const Event& event) {
@@ -130,36 +157,57 @@ void onExport(const Event& event) {
   event.sanitizer.allocator.markExported(event.params<cuIpcGetMemHandle_params>().dptr);
 }
 
+// These three take the stream first.
 void onBeginCapture(const Event& event) {
+  core::Captures& captures = event.sanitizer.process.captures;
   if (event.isBefore()) {
-    ++event.sanitizer.process.openCaptures;
-  } else if (!event.succeeded()) {
-    event.sanitizer.process.captureEnded();
+    captures.beforeBegin();
+  } else {
+    captures.afterBegin(event.describe(event.params<cuStreamEndCapture_params>().hStream));
   }
 }
 
 void onEndCapture(const Event& event) {
-  const bool isCaptured =
-      event.describe(event.params<cuStreamEndCapture_params>().hStream).captureId != 0;
+  core::StreamInfo stream = event.describe(event.params<cuStreamEndCapture_params>().hStream);
   if (event.isBefore()) {
-    *event.data.correlationData = isCaptured ? 1 : 0;
-  } else if (*event.data.correlationData != 0 && !isCaptured) {
-    event.sanitizer.process.captureEnded();
+    *event.data.correlationData = stream.captureId;
+  } else if (stream.captureId == 0) {
+    stream.captureId = *event.data.correlationData;
+    event.sanitizer.process.captures.end(stream);
   }
 }
 
+void onDestroyStream(const Event& event) {
+  CUstream stream = event.params<cuStreamDestroy_v2_params>().hStream;
+  if (event.isBefore() && stream != nullptr) event.sanitizer.beforeStreamEnds(event.stream(stream));
+}
+
+// All the forms of each begin with the same two parameters.
+void onInstantiate(const Event& event) {
+  const auto& params = event.params<cuGraphInstantiateWithFlags_params>();
+  if (event.succeeded())
+    event.sanitizer.process.graphMemory.define(*params.phGraphExec, params.hGraph);
+}
+
+void onUpdateGraph(const Event& event) {
+  const auto& params = event.params<cuGraphExecUpdate_v2_params>();
+  if (event.succeeded())
+    event.sanitizer.process.graphMemory.define(params.hGraphExec, params.hGraph);
+}
+
 void afterLaunch(const Event& event, CUstream stream) {
-  core::Context* context = event.succeeded() ? event.sanitizer.contexts.current() : nullptr;
-  if (context != nullptr) event.sanitizer.waiter.afterLaunch(*context, event.describe(stream));
+  if (!event.succeeded()) return;
+  const core::StreamInfo info = event.describe(stream);
+  if (const auto context = event.sanitizer.contexts.find(info.context)) {
+    event.sanitizer.waiter.afterLaunch(*context, info);
+  }
 }
 
 void onLaunchGraph(const Event& event) {
-  // Without a context of ours, it cannot hold a kernel that is ready to check.
-  if (event.sanitizer.contexts.find(event.sanitizer.process.backend.currentContext()) == nullptr)
-    return;
-  CUstream stream = event.params<cuGraphLaunch_params>().hStream;
-  if (event.isBefore()) event.sanitizer.launcher.expectGraph(event.stream(stream));
-  afterLaunch(event, stream);
+  const auto& params = event.params<cuGraphLaunch_params>();
+  if (event.isBefore())
+    event.sanitizer.launcher.expectGraph(params.hGraph, event.stream(params.hStream));
+  afterLaunch(event, params.hStream);
 }
 
 template <class Params>
@@ -197,17 +245,42 @@ void onUnload(const Event& event) {
   if (event.isBefore()) event.sanitizer.forgetImage(event.params<cuModuleUnload_params>().hmod);
 }
 
+template <class Params>
 void onEndContext(const Event& event) {
-  if (event.sanitizer.process.isExiting) return;
-  if (event.isBefore()) {
-    event.sanitizer.waiter.drain();
+  core::Sanitizer& sanitizer = event.sanitizer;
+  if (sanitizer.process.isExiting) return;
+  const auto& params = event.params<Params>();
+  if (!event.isBefore()) {
+    sanitizer.contexts.sweep();
+  } else if constexpr (requires { params.ctx; }) {
+    sanitizer.beforeContextEnds(sanitizer.process.backend.contextNamed(params.ctx));
   } else {
-    event.sanitizer.contexts.sweep();
+    sanitizer.beforeDeviceIsReset(params.dev);
   }
 }
 
 void onWait(const Event& event) {
   if (!event.isBefore()) event.sanitizer.process.order.assumeOrdered();
+}
+
+// Where the event was recorded before no longer says what a wait for it orders.
+void onRecordEvent(const Event& event) {
+  event.sanitizer.process.order.forgetEvent(event.params<cuEventRecord_params>().hEvent);
+}
+
+void onRecordContextEvent(const Event& event) {
+  event.sanitizer.process.order.forgetEvent(event.params<cuCtxRecordEvent_params>().hEvent);
+}
+
+template <class Params>
+void onWaitForSignal(const Event& event) {
+  if (!event.succeeded()) return;
+  const auto& params = event.params<Params>();
+  if constexpr (requires { params.stream; }) {
+    event.sanitizer.process.order.waitForSignal(event.describe(params.stream));
+  } else {
+    event.sanitizer.process.order.waitForSignal(event.describe(params.hStream));
+  }
 }
 
 struct Row {
@@ -235,10 +308,13 @@ constexpr Row kRows[] = {
     ROW(cuMemHostRegister, _v2, onRegister),
     ROW(cuMemFree, _v2, onFree),
     ROW(cuMemFreeHost, , onFree),
-    STREAM_ROWS(cuMemFreeAsync, , onFree),
+    STREAM_ROWS(cuMemFreeAsync, , onFreeInStream),
     ROW(cuMemHostUnregister, , onFree),
     ROW(cuIpcCloseMemHandle, , onFree),
     ROW(cuIpcGetMemHandle, , onExport),
+    ROW(cuMemPoolCreate, , onCreatePool),
+    ROW(cuMemPoolDestroy, , onDestroyPool),
+    ROW(cuMemPoolImportPointer, , onImportFromPool),
     ROW(cuMemCreate, , onCreate),
     ROW(cuMemMap, , onMap),
     ROW(cuMemUnmap, , onUnmap),
@@ -246,6 +322,13 @@ constexpr Row kRows[] = {
     STREAM_ROWS(cuStreamBeginCapture, _v2, onBeginCapture),
     STREAM_ROWS(cuStreamBeginCaptureToGraph, , onBeginCapture),
     STREAM_ROWS(cuStreamEndCapture, , onEndCapture),
+    ROW(cuStreamDestroy, _v2, onDestroyStream),
+    ROW(cuGraphInstantiate, , onInstantiate),
+    ROW(cuGraphInstantiate, _v2, onInstantiate),
+    ROW(cuGraphInstantiateWithFlags, , onInstantiate),
+    STREAM_ROWS(cuGraphInstantiateWithParams, , onInstantiate),
+    ROW(cuGraphExecUpdate, , onUpdateGraph),
+    ROW(cuGraphExecUpdate, _v2, onUpdateGraph),
     STREAM_ROWS(cuGraphLaunch, , onLaunchGraph),
 
     ROW(cuModuleLoad, , onLoadModule),
@@ -255,9 +338,9 @@ constexpr Row kRows[] = {
     ROW(cuLibraryLoadFromFile, , onLoadLibraryFile),
     ROW(cuModuleUnload, , onUnload),
     ROW(cuLibraryUnload, , onUnload),
-    ROW(cuCtxDestroy, _v2, onEndContext),
-    ROW(cuDevicePrimaryCtxReset, , onEndContext),
-    ROW(cuDevicePrimaryCtxReset, _v2, onEndContext),
+    ROW(cuCtxDestroy, _v2, onEndContext<cuCtxDestroy_v2_params>),
+    ROW(cuDevicePrimaryCtxReset, , onEndContext<cuDevicePrimaryCtxReset_v2_params>),
+    ROW(cuDevicePrimaryCtxReset, _v2, onEndContext<cuDevicePrimaryCtxReset_v2_params>),
 
     STREAM_ROWS(cuLaunchKernel, , onLaunch<cuLaunchKernel_params>, Group::Launches),
     STREAM_ROWS(cuLaunchKernelEx, , onLaunch<cuLaunchKernelEx_params>, Group::Launches),
@@ -269,7 +352,24 @@ constexpr Row kRows[] = {
     STREAM_ROWS(cuStreamQuery, , onWait, Group::Waits),
     STREAM_ROWS(cuMemcpyDtoHAsync, _v2, onWait, Group::Waits),
     ROW(cuMemcpyDtoH, _v2, onWait, Group::Waits),
-    ROW(cuStreamDestroy, _v2, onWait, Group::Waits),
+    STREAM_ROWS(cuMemcpyAsync, , onWait, Group::Waits),
+    ROW(cuMemcpy, , onWait, Group::Waits),
+    ROW(cuCtxWaitEvent, , onWait, Group::Waits),
+    ROW(cuGreenCtxWaitEvent, , onWait, Group::Waits),
+    STREAM_ROWS(cuEventRecord, , onRecordEvent, Group::Waits),
+    STREAM_ROWS(cuEventRecordWithFlags, , onRecordEvent, Group::Waits),
+    ROW(cuCtxRecordEvent, , onRecordContextEvent, Group::Waits),
+    ROW(cuGreenCtxRecordEvent, , onRecordContextEvent, Group::Waits),
+    STREAM_ROWS(cuStreamWaitValue32, _v2, onWaitForSignal<cuStreamWaitValue32_v2_params>,
+                Group::Waits),
+    STREAM_ROWS(cuStreamWaitValue64, _v2, onWaitForSignal<cuStreamWaitValue64_v2_params>,
+                Group::Waits),
+    STREAM_ROWS(cuStreamBatchMemOp, _v2, onWaitForSignal<cuStreamBatchMemOp_v2_params>,
+                Group::Waits),
+    STREAM_ROWS(cuWaitExternalSemaphoresAsync, ,
+                onWaitForSignal<cuWaitExternalSemaphoresAsync_params>, Group::Waits),
+    STREAM_ROWS(cuLaunchHostFunc, , onWaitForSignal<cuLaunchHostFunc_params>, Group::Waits),
+    STREAM_ROWS(cuStreamAddCallback, , onWaitForSignal<cuStreamAddCallback_params>, Group::Waits),
     ROW(cuEventSynchronize, , onWait, Group::Waits),
     ROW(cuEventQuery, , onWait, Group::Waits),
     ROW(cuCtxSynchronize, , onWait, Group::Waits),
@@ -288,6 +388,10 @@ struct Subscription {
 };
 constinit Subscription subscription;
 constinit thread_local unsigned ownCallDepth = 0;
+constinit thread_local bool isInCallback = false;
+// We call this function to learn whether we still hear of calls.
+constexpr CUpti_CallbackId kHeartbeat = CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion;
+constinit thread_local bool heardHeartbeat = false;
 
 bool isEnabled(Group group) {
   return (subscription.enabledGroups.load(std::memory_order_relaxed) >>
@@ -306,10 +410,12 @@ void enable(Group group) {
 
 void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                 const void* data) {
+  heardHeartbeat |= id == kHeartbeat;
   if (ownCallDepth != 0 || domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const Row* row = std::ranges::find(kRows, id, &Row::id);
   if (row == std::end(kRows)) return;
   const OwnCalls own;
+  isInCallback = true;
   try {
     if (core::Sanitizer* sanitizer = subscription.source()) {
       row->handle({*sanitizer,
@@ -319,6 +425,7 @@ void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
   } catch (const std::exception& error) {
     core::internalError(error.what());
   }
+  isInCallback = false;
 }
 
 }  // namespace
@@ -343,14 +450,23 @@ void startObserving(SanitizerSource source, Entry entry) {
   subscription.source = source;
   subscription.observation =
       isFirst ? core::Observation::FromTheStart : core::Observation::FromNowOn;
+  cupti->enableCallback(1, subscription.handle, CUPTI_CB_DOMAIN_DRIVER_API, kHeartbeat);
   enable(Group::Always);
   if (isInjected) enable(Group::Launches);
 }
 
 core::Observation observation() { return subscription.observation; }
 
+bool isStillObserving() {
+  if (isInCallback) return true;
+  heardHeartbeat = false;
+  int version = 0;
+  driver().cuDriverGetVersion(&version);
+  return heardHeartbeat;
+}
+
 void observeWaits(core::StreamOrder& order) {
-  if (subscription.source == nullptr || isEnabled(Group::Waits)) return;
+  if (subscription.source == nullptr || isEnabled(Group::Waits) || !isStillObserving()) return;
   enable(Group::Waits);
   order.assumeOrdered();
 }

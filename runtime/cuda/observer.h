@@ -18,6 +18,8 @@ enum class Entry : uint8_t {
 // only one subscriber. Does not initialise CUDA. Not thread-safe.
 void startObserving(SanitizerSource source, Entry entry);
 core::Observation observation();
+// cuptiFinalize, which any profiler may call, ends the subscription without a word.
+bool isStillObserving();
 
 // Waits matter only once there is stream-ordered memory, and hearing of them is not free.
 void observeWaits(core::StreamOrder& order);

@@ -86,14 +86,14 @@ inline void release(abi::State& state, uint64_t address, abi::Handle site, Viola
     violation.bounds = {entry.base, entry.size()};
     violation.heapBlock = place + offsetof(HeapBlock, allocated);
   } else if (!isShared(address) && !isLocal(address)) {
-    const abi::Entry owner = findOwner(state.directory, address);
+    const abi::Entry owner = ownerAmong(findNeighbours(state.directory, address), address);
     if (owner.base == 0 || address == owner.end()) {
       free(at<void>(address));  // A block that we did not see allocated.
       return;
     }
     violation.bounds = {owner.base, owner.size()};
   }
-  record(state, violation, isSuppressed(state, violation));
+  if (!isSuppressed(state, violation)) record(state, violation);
 }
 
 }  // namespace cudamem::device

@@ -25,18 +25,27 @@ struct Judgement {
   uint64_t heapBlock = 0;
 };
 
+LaunchNumber launchOf(const abi::State& state, abi::Context context) {
+  return {abi::launchOf(context), state.oldestLaunch};
+}
+
+bool isTableBehind(const abi::State& state) {
+  return readFresh(state.tableVersion) !=
+         readFresh(global<abi::RingControl>(state.ringControl).tableVersion);
+}
+
 // What the root says, or the address if the root is in no buffer or is to be ignored.
 Judgement judgeByTable(const abi::State& state, const Request& request, abi::Bounds root,
-                       bool ignoresRoot) {
+                       LaunchNumber launch, bool ignoresRoot) {
 #pragma unroll 1
   for (bool byAddress = ignoresRoot;; byAddress = true) {
     const uint64_t address = byAddress ? request.address : root.base & abi::kAddressMask;
     if (byAddress && isOnChip(address)) return {};
     const Neighbours around = findNeighbours(state.directory, address);
     if (byAddress) {
-      const Verdict verdict = judgeByAddress(around, request);
+      const Verdict verdict = judgeByAddress(around, request, launch);
       if (verdict.buffer.base != 0) return {verdict};
-    } else if (const abi::Entry owner = ownerAmong(around, address); owner.base != 0) {
+    } else if (const abi::Entry owner = ownerFor(around, address, launch); owner.base != 0) {
       if ((owner.flags() & abi::kFiller) != 0) continue;
       return {judgeAgainst(request, owner)};
     }
@@ -55,18 +64,43 @@ Judgement judge(const abi::State& state, const Request& request, Violation viola
   if (bounds.size == 0 && abi::stateOf(bounds) == abi::RootState::Freed) {
     result.verdict.fault = abi::Fault::UseAfterFree;
   }
-  // A second round, by address alone, excuses what origin=0 or a suppression lets through.
+  // A second round, by address alone, excuses what origin=0 or a suppression lets through, and the
+  // other mappings of a reservation.
+  bool isLenient = false;
 #pragma unroll 1
   for (bool excusing = !asksTable;; excusing = true) {
     violation.fault = result.verdict.fault;
-    if (excusing && (!result.verdict.isFaulty ||
-                     ((state.flags & abi::kAnyOrigin) == 0 && !isSuppressed(state, violation)))) {
-      return result;
+    if (excusing) {
+      if (!result.verdict.isFaulty) return result;
+      isLenient = (state.flags & abi::kAnyOrigin) != 0 || isSuppressed(state, violation);
+      if (!isLenient && (readFresh(state.flags) & abi::kHasMappings) == 0) return result;
     }
-    const Judgement found = judgeByTable(state, request, bounds, excusing);
-    if (excusing) return !found.verdict.isFaulty && found.verdict.buffer.base != 0 ? found : result;
-    result = found;
+    const Judgement found =
+        judgeByTable(state, request, bounds, launchOf(state, violation.context), excusing);
+    const abi::Entry reached = found.verdict.buffer;
+    if (!excusing) {
+      if (found.verdict.isFaulty && reached.base != 0 && isTableBehind(state)) {
+        return {{true, abi::Fault::Suspect}};
+      }
+      result = found;
+      continue;
+    }
+    const bool isLiveMemory =
+        isLive(reached) && (!found.verdict.isFaulty || (reached.flags() & abi::kForeign) != 0);
+    if (isLenient) return isLiveMemory ? Judgement{{false, {}, reached}, found.heapBlock} : result;
+
+    const uint64_t root = bounds.base & abi::kAddressMask;
+    const abi::Entry from = findNeighbours(state.directory, root).entry(-1);
+    if ((from.flags() & abi::kMapping) == 0 || root > from.end()) return result;
+    if (isLiveMemory && shareReservation(from, reached)) return found;
+    return isTableBehind(state) ? Judgement{{true, abi::Fault::Suspect}} : result;
   }
+}
+
+// A loop that runs off its buffer leaves the neighbourhood soon; a halo does not.
+bool isFarFromBuffer(const Violation& violation) {
+  const uint64_t offset = violation.address - (violation.bounds.base & abi::kAddressMask);
+  return offset + abi::kGapBytes > violation.bounds.size + 2 * abi::kGapBytes;
 }
 
 }  // namespace
@@ -93,13 +127,16 @@ CUDAMEM_HOT FoundBounds __cudamem_find(uint64_t directory, const void* root, uin
   return {bounds.base, bounds.size, isFound && (address & (alignment - 1)) == 0 ? 1U : 0U};
 }
 
-CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scope,
+CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scope, uint32_t launch,
                                                     bool mayBeFreed) {
   const abi::State* current = state();
   if (current == nullptr || isOnChip(root)) return findVariable(scope, root);
-  abi::Entry owner = findOwner(current->directory, root);
+  // A slot that is out of date leads to no live owner, and then each access asks afresh.
+  const auto link = global<const uint64_t>(directorySlot(current->directory, root));
+  abi::Entry owner = ownerFor(neighboursFrom(link, root), root, {launch, current->oldestLaunch});
   if (owner.base == 0 && !mayBeFreed) owner = Heap::entryAt(Heap(*current).find(root));
-  constexpr uint8_t kJudgeEachAccess = abi::kFreed | abi::kFiller | abi::kReadOnly | abi::kShadowed;
+  constexpr uint16_t kJudgeEachAccess =
+      abi::kFreed | abi::kForeign | abi::kFiller | abi::kReadOnly | abi::kShadowed;
   if (owner.size() == 0 || (owner.flags() & kJudgeEachAccess) != 0) {
     return {abi::rootBounds(root, abi::RootState::Unresolved).base, 0, 0};
   }
@@ -109,13 +146,13 @@ CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scop
 // The bounds of a pointer whose origin the compiler cannot see. If device code may free it while
 // they are in use, a heap block gets none, so that each access asks again.
 CUDAMEM_HOT abi::NamedBounds __cudamem_lookup(uint64_t directory, uint64_t root, uint64_t scope,
-                                              bool mayBeFreed) {
+                                              abi::Context context, bool mayBeFreed) {
   if (directory != 0) {
     const FoundBounds found = __cudamem_find(directory, at<const void>(root), 1);
     if (__builtin_expect(found.isFound, 1) != 0) return {found.base, found.size, 0};
   }
   if (root == 0) return {abi::rootBounds(0, abi::RootState::Unresolved).base, 0, 0};
-  return __cudamem_lookup_slow(root, scope, mayBeFreed);
+  return __cudamem_lookup_slow(root, scope, abi::launchOf(context), mayBeFreed);
 }
 
 // Records faults that a kernel has already skipped, against bounds that are final.
@@ -153,6 +190,9 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   auto [verdict, heapBlock] = judge(*current, request, violation);
   const bool isCertain = verdict.isFaulty && verdict.fault != abi::Fault::Suspect;
   if (!isCertain && !isAligned(request)) verdict = {true, abi::Fault::Misaligned, verdict.buffer};
+  if (request.traits.has(abi::kNeedsSharedOrGlobal) && isLocal(address)) {
+    verdict = {true, abi::Fault::LocalAtomic};
+  }
   if (!verdict.isFaulty) {
     if (!trackInitialisation(request, verdict.buffer)) return true;
     verdict.fault = abi::Fault::UninitializedRead;
@@ -160,9 +200,14 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
 
   violation.fault = verdict.fault;
   if (verdict.buffer.size() != 0) violation.bounds = {verdict.buffer.base, verdict.buffer.size()};
+  if (isSuppressed(*current, violation)) {
+    if (changesNothing(verdict.fault)) return true;
+    if (!isFarFromBuffer(violation)) return false;
+    violation.fault = abi::Fault::SuppressedForLong;
+  }
   if (size != 0) heapBlock = Heap(*current).find(base);
   if (heapBlock != 0) violation.heapBlock = heapBlock + offsetof(HeapBlock, allocated);
-  record(*current, violation, isSuppressed(*current, violation));
+  record(*current, violation);
   return changesNothing(verdict.fault);
 }
 
@@ -171,7 +216,7 @@ CUDAMEM_COLD void __cudamem_trap(uint32_t site, abi::Context context, abi::Handl
   if (current == nullptr) return;
   const Violation violation{
       .fault = abi::Fault::Trap, .site = ownHandle(site), .caller = caller, .context = context};
-  if (!isSuppressed(*current, violation)) recordOnce(*current, violation, false);
+  if (!isSuppressed(*current, violation)) recordOnce(*current, violation);
 }
 
 // `place` is the innermost line of user code.

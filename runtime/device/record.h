@@ -28,6 +28,9 @@ inline constexpr uint32_t kBeingWritten = ~uint32_t{0};
 // storm.
 inline constexpr int64_t kStopAfterFaults = 4096;
 inline constexpr int64_t kStopAfterNs = 1'000'000'000;
+inline constexpr int64_t kMentionSuppressedAfterNs = 10 * kStopAfterNs;
+// Repeats may take this fraction of the ring, so that they crowd out no first record.
+inline constexpr uint32_t kRepeatShareDivisor = 4;
 
 inline uint64_t mix(uint64_t seed, uint64_t value) {
   const uint64_t product = (seed ^ value) * 0x9e3779b97f4a7c15;
@@ -90,13 +93,13 @@ inline void countLost(abi::State& state) {
 }
 
 // Returns the record's position plus one, or zero if the ring is full.
-inline uint32_t publish(abi::State& state, const Violation& violation, uint32_t slotIndex) {
+inline uint32_t publish(abi::State& state, const Violation& violation, uint32_t slotIndex,
+                        bool isRepeat) {
+  const auto room = static_cast<int32_t>(state.ringRecords / (isRepeat ? kRepeatShareDivisor : 1));
   uint32_t position = readFresh(state.produced);
   while (true) {
     const uint32_t consumed = readFresh(global<abi::RingControl>(state.ringControl).consumed);
-    if (static_cast<int32_t>(position - consumed) >= static_cast<int32_t>(state.ringRecords)) {
-      return 0;
-    }
+    if (static_cast<int32_t>(position - consumed) >= room) return 0;
     const uint32_t seen = compareAndSwap(state.produced, position, position + 1);
     if (seen == position) break;
     position = seen;
@@ -117,6 +120,7 @@ inline uint32_t publish(abi::State& state, const Violation& violation, uint32_t 
   record.countFloor = violation.repeats;
   record.slot = slotIndex;
   record.fault = violation.fault;
+  record.isRepeat = isRepeat ? 1 : 0;
   const uint64_t root = violation.bounds.base & abi::kAddressMask;
   const uint64_t place = root != 0 ? root : violation.address;
   record.space = isShared(place)  ? abi::Space::Shared
@@ -129,7 +133,24 @@ inline uint32_t publish(abi::State& state, const Violation& violation, uint32_t 
   return position + 1;
 }
 
-inline bool keepsFaulting(abi::Slot& slot, uint64_t count) {
+// True once for each of the first few buffers that a launch faults on here.
+inline bool isNewInLaunch(abi::Slot& slot, uint64_t base) {
+  constexpr unsigned kBufferBits = 24;
+  const uint64_t launch = (gridId() + 1) << kBufferBits;
+  const uint64_t ours = launch | mix(0, base) >> (64 - kBufferBits);
+#pragma unroll 1
+  for (uint64_t& buffer : slot.buffers) {
+    uint64_t seen = readFresh(buffer);
+    if (seen < launch) {
+      if (compareAndSwap(buffer, seen, ours) == seen) return true;
+      seen = readFresh(buffer);
+    }
+    if (seen == ours) break;
+  }
+  return false;
+}
+
+inline bool keepsFaulting(abi::Slot& slot, uint64_t count, int64_t limitNs) {
   const uint64_t grid = gridId() + 1;
   if (readFresh(slot.gridId) < grid) {
     writeThrough(slot.sinceNs, nanoseconds());
@@ -139,7 +160,7 @@ inline bool keepsFaulting(abi::Slot& slot, uint64_t count) {
     return false;
   }
   return static_cast<int64_t>(count - readFresh(slot.countThen)) > kStopAfterFaults &&
-         static_cast<int64_t>(nanoseconds() - readFresh(slot.sinceNs)) > kStopAfterNs;
+         static_cast<int64_t>(nanoseconds() - readFresh(slot.sinceNs)) > limitNs;
 }
 
 // Whether the program goes on exactly as it would without us.
@@ -153,31 +174,36 @@ inline bool mayBeFatal(abi::Fault fault) {
 }
 
 // Returns whether the thread must stop.
-inline bool recordOnce(abi::State& state, const Violation& violation, bool isSilent) {
+inline bool recordOnce(abi::State& state, const Violation& violation) {
+  const bool isSuppressed = violation.fault == abi::Fault::SuppressedForLong;
   const uint32_t index = claimSlot(state, violation);
   if (index == state.slotCount) {
-    if (!isSilent && violation.fault != abi::Fault::Suspect) countLost(state);
+    if (!isSuppressed && violation.fault != abi::Fault::Suspect) countLost(state);
     return false;
   }
   abi::Slot& slot = slotAt(state, index);
-  if (isSilent) {
-    return !changesNothing(violation.fault) &&
-           keepsFaulting(slot, fetchAdd<uint32_t>(slot.silentCount, 1));
+  if (isSuppressed &&
+      !keepsFaulting(slot, fetchAdd<uint64_t>(slot.count, 1), kMentionSuppressedAfterNs)) {
+    return false;
   }
 
+  const bool isFinding = !isSuppressed && violation.fault != abi::Fault::Suspect;
+  const bool isNewBuffer = isFinding && violation.fault != abi::Fault::Stopped &&
+                           isNewInLaunch(slot, violation.bounds.base);
   uint32_t position = readFresh(slot.position);
-  if (position == 0 && compareAndSwap(slot.position, 0U, kBeingWritten) == 0) {
-    position = publish(state, violation, index);
+  const bool isFirst = position == 0 && compareAndSwap(slot.position, 0U, kBeingWritten) == 0;
+  const uint32_t published =
+      isFirst || isNewBuffer ? publish(state, violation, index, !isFirst) : 0;
+  if (isFirst) {
+    position = published;
     writeThrough(slot.position, position);
-    if (violation.fault != abi::Fault::Suspect) {
-      if (position == 0) countLost(state);
-      if ((state.flags & abi::kBreakOnFault) != 0) breakpoint();
-    }
+    if (isFinding && position == 0) countLost(state);
+    if (isFinding && (state.flags & abi::kBreakOnFault) != 0) breakpoint();
   }
   if (mayBeFatal(violation.fault)) {
     while (readFresh(slot.position) == kBeingWritten) fenceDevice();
-    if (violation.fault == abi::Fault::Suspect) return false;
   }
+  if (!isFinding) return false;
 
   const uint64_t before = fetchAdd<uint64_t>(slot.count, violation.repeats);
   const uint64_t count = before + violation.repeats;
@@ -186,15 +212,14 @@ inline bool recordOnce(abi::State& state, const Violation& violation, bool isSil
       readFresh(state.produced) - position < state.ringRecords) {
     writeThrough(recordAt(state, position - 1).countFloor, count);
   }
-  return !changesNothing(violation.fault) && keepsFaulting(slot, count);
+  return !changesNothing(violation.fault) && keepsFaulting(slot, count, kStopAfterNs);
 }
 
-// Skipped accesses can make a loop endless, so this ends a thread whose site keeps faulting, even
-// if the site is suppressed.
-inline void record(abi::State& state, Violation violation, bool isSilent = false) {
+// Skipped accesses can make a loop endless, so this ends a thread whose site keeps faulting.
+inline void record(abi::State& state, Violation violation) {
 #pragma unroll 1
   while (true) {
-    const bool mustStop = recordOnce(state, violation, isSilent);
+    const bool mustStop = recordOnce(state, violation);
     if (violation.fault == abi::Fault::Stopped) {
       if (violation.wasStopped) return;
       exitThread();

@@ -51,44 +51,52 @@ inline QuickFind findQuickly(uint64_t directory, uint64_t root, Load load) {
   return {{entry.base, entry.size()}, hit};
 }
 
+// How many of the `count` sorted items from `first` on begin at or below the address.
+template <class Item>
+inline uint32_t countUpTo(uint64_t first, uint32_t count, uint64_t address) {
+  uint32_t begin = 0;
+  for (uint32_t end = count; begin < end;) {
+    const uint32_t middle = (begin + end) / 2;
+    if (*at<const uint64_t>(first + uint64_t{middle} * sizeof(Item)) <= address) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin;
+}
+
 // The entries on both sides of an address. One that is not there has a size and a base of zero.
 struct Neighbours {
   uint64_t first = 0;  // The address of the leaf's first entry,
   uint32_t count = 0;
   uint32_t above = 0;  // and the index of the first whose base is above the address.
+  uint32_t formerCount = 0;
 
   // entry(-1) is the last that starts at or below the address, entry(0) the one after it.
   [[nodiscard]] abi::Entry entry(int offset) const {
     const uint32_t index = above + offset;
-    if (index >= count) return {0, 0};
-    const uint64_t address = first + uint64_t{index} * sizeof(abi::Entry);
-    return {loadFresh<uint64_t>(address), loadFresh<uint64_t>(address + sizeof(uint64_t))};
+    return index < count ? at<const abi::Entry>(first)[index] : abi::Entry{0, 0};
   }
 };
 
-inline Neighbours findNeighbours(uint64_t directory, uint64_t address) {
-  auto link = loadFresh<uint64_t>(directorySlot(directory, address));
+// `link` is what the address's directory slot holds. Leaves do not change, so they may be cached.
+inline Neighbours neighboursFrom(uint64_t link, uint64_t address) {
   while (link != 0) {
     const uint64_t leaf = link & ~abi::kLinkShiftMask;
-    if (loadFresh<uint64_t>(leaf + offsetof(abi::LeafHeader, chunk)) !=
-        address >> abi::kChunkShift) {
-      link = loadFresh<uint64_t>(leaf + offsetof(abi::LeafHeader, next));
-      continue;
+    const abi::LeafHeader& header = *at<const abi::LeafHeader>(leaf);
+    if (header.chunk == address >> abi::kChunkShift) {
+      const uint64_t first = leaf + header.entriesOffsetBytes;
+      return {first, header.count, countUpTo<abi::Entry>(first, header.count, address),
+              header.formerCount};
     }
-    Neighbours found;
-    found.first = leaf + loadFresh<uint32_t>(leaf + offsetof(abi::LeafHeader, entriesOffsetBytes));
-    found.count = loadFresh<uint32_t>(leaf + offsetof(abi::LeafHeader, count));
-    for (uint32_t end = found.count; found.above < end;) {
-      const uint32_t middle = (found.above + end) / 2;
-      if (loadFresh<uint64_t>(found.first + uint64_t{middle} * sizeof(abi::Entry)) <= address) {
-        found.above = middle + 1;
-      } else {
-        end = middle;
-      }
-    }
-    return found;
+    link = header.next;
   }
   return {};
+}
+
+inline Neighbours findNeighbours(uint64_t directory, uint64_t address) {
+  return neighboursFrom(loadFresh<uint64_t>(directorySlot(directory, address)), address);
 }
 
 inline bool isLive(abi::Entry entry) {
@@ -116,8 +124,45 @@ inline abi::Entry ownerAmong(const Around& around, uint64_t root) {
   return abi::makeEntry(base, end - base, here.flags() & other.flags() & abi::kReadOnly);
 }
 
-inline abi::Entry findOwner(uint64_t directory, uint64_t root) {
-  return ownerAmong(findNeighbours(directory, root), root);
+// Which launch is asking.
+struct LaunchNumber {
+  uint32_t own;     // The low bits. Zero if the kernel does not know them.
+  uint64_t oldest;  // State::oldestLaunch
+
+  [[nodiscard]] bool isAtMost(uint64_t launch) const {
+    return own != 0 ? static_cast<int32_t>(static_cast<uint32_t>(launch) - own) >= 0
+                    : oldest <= launch;
+  }
+};
+
+// One entry that spans all former blocks which the launch still sees, and which hold the root, end
+// at it or begin just above it. Its base is zero if there is none.
+inline abi::Entry formerAt(const Neighbours& around, uint64_t root, LaunchNumber launch) {
+  const uint64_t first = around.first + uint64_t{around.count} * sizeof(abi::Entry);
+  abi::Entry span{0, 0};
+  bool holdsRoot = false;
+  uint32_t index = countUpTo<abi::FormerBlock>(first, around.formerCount, root + abi::kNearBytes);
+#pragma unroll 1
+  while (index-- != 0) {
+    const abi::FormerBlock& former = at<const abi::FormerBlock>(first)[index];
+    if (former.entry.end() < root) break;
+    if (!launch.isAtMost(former.lastLaunch)) continue;
+    holdsRoot |= former.entry.base <= root;
+    span = span.base == 0 ? former.entry
+                          : abi::makeEntry(former.entry.base, span.end() - former.entry.base, 0);
+  }
+  return holdsRoot || root <= around.entry(-1).end() ? span : abi::Entry{0, 0};
+}
+
+// Like ownerAmong, as one launch sees it. A kernel that was in flight when memory changed hands may
+// hold a pointer from before the change or from after it.
+inline abi::Entry ownerFor(const Neighbours& around, uint64_t root, LaunchNumber launch) {
+  const abi::Entry owner = ownerAmong(around, root);
+  const abi::Entry former = formerAt(around, root, launch);
+  if (former.base == 0 || (owner.flags() & abi::kFiller) != 0) return owner;
+  if (!isLive(owner)) return former;
+  const uint64_t base = owner.base < former.base ? owner.base : former.base;
+  return abi::makeEntry(base, (owner.end() > former.end() ? owner.end() : former.end()) - base, 0);
 }
 
 }  // namespace cudamem::device

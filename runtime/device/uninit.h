@@ -23,26 +23,32 @@ class Shadow {
     }
   }
 
+  // Whether nothing wrote any of its bytes. Correct code reads padding, and words whose tail it
+  // masks off.
   [[nodiscard]] bool readsUnwritten(const Request& request) const {
     if (request.traits.has(abi::kMayBeUnwritten) || request.traits.has(abi::kEnclosingWord)) {
       return false;
     }
+    const uint64_t end = clamp(request.address + request.sizeBytes);
+#pragma unroll 1
+    for (uint64_t byte = clamp(request.address); byte < end; ++byte) {
+      if (isMarked(byte)) return false;
+    }
     // Code that we did not compile leaves no mark, but it does overwrite the poison. One of its
     // bytes may equal the poison by chance, so look at the whole of the surrounding words.
     constexpr uint64_t kWordMask = sizeof(uint64_t) - 1;
-    const uint64_t end = request.address + request.sizeBytes;
-    uint64_t unwritten = 0;
 #pragma unroll 1
     for (uint64_t byte = clamp(request.address & ~kWordMask);
          byte < clamp((end + kWordMask) & ~kWordMask); ++byte) {
-      if (loadFresh<uint8_t>(byte + distance_) != 0) continue;
-      if (loadFresh<uint8_t>(byte) != abi::kPoisonByte) return false;
-      unwritten += byte >= request.address && byte < end ? 1 : 0;
+      if (loadFresh<uint8_t>(byte) != abi::kPoisonByte && !isMarked(byte)) return false;
     }
-    return request.traits.has(abi::kAggregate) ? unwritten == request.sizeBytes : unwritten != 0;
+    return true;
   }
 
  private:
+  [[nodiscard]] bool isMarked(uint64_t byte) const {
+    return loadFresh<uint8_t>(byte + distance_) != 0;
+  }
   [[nodiscard]] uint64_t clamp(uint64_t address) const {
     return address < begin_ ? begin_ : address > end_ ? end_ : address;
   }

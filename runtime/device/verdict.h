@@ -40,6 +40,7 @@ inline bool isAligned(const Request& request) {
 
 inline Verdict judgeAgainst(const Request& request, abi::Entry buffer) {
   if ((buffer.flags() & abi::kFreed) != 0) return {true, abi::Fault::UseAfterFree, buffer};
+  if ((buffer.flags() & abi::kForeign) != 0) return {true, abi::Fault::InvalidAddress, buffer};
   if (!fits(request, buffer.base, buffer.size())) return {true, abi::Fault::OutOfBounds, buffer};
   if ((buffer.flags() & abi::kReadOnly) != 0 && request.traits.kind() != abi::AccessKind::Read) {
     return {true, abi::Fault::ConstantWrite, buffer};
@@ -48,7 +49,10 @@ inline Verdict judgeAgainst(const Request& request, abi::Entry buffer) {
 }
 
 // For a root that is in no buffer. Gives no buffer if the address is in none either.
-inline Verdict judgeByAddress(const Neighbours& around, const Request& request) {
+inline Verdict judgeByAddress(const Neighbours& around, const Request& request,
+                              LaunchNumber launch) {
+  const abi::Entry former = formerAt(around, request.address, launch);
+  if (fits(request, former.base, former.size())) return {false, {}, former};
   const abi::Entry here = around.entry(-1);
   if (here.base == 0) return {};
   if (request.address >= here.end()) {
@@ -59,6 +63,12 @@ inline Verdict judgeByAddress(const Neighbours& around, const Request& request) 
   const abi::Entry next = around.entry(0);
   const bool runsOn = isLive(here) && isLive(next) && next.base == here.end();
   return runsOn ? Verdict{false, {}, here} : judgeAgainst(request, here);
+}
+
+// Whether a pointer into one entry may reach the other: mappings in a reservation are one buffer.
+inline bool shareReservation(abi::Entry from, abi::Entry to) {
+  const uint16_t both = from.flags() & to.flags();
+  return (both & abi::kSparse) != 0 || ((both & abi::kMapping) != 0 && from.base == to.base);
 }
 
 // What to call an access to an address that is in no known buffer.

@@ -3,11 +3,15 @@ add_library(cudamem SHARED
   allocation.cpp
   annotations.cpp
   copy.cpp
+  copy_check.cpp
+  endings.cpp
   entry_points.cpp
   graph.cpp
+  imports.cpp
   launch.cpp
   lifecycle.cpp
   lifetime.cpp
+  nvtx.cpp
   query.cpp
   wait.cpp
   watcher.cpp)

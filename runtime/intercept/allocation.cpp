@@ -16,57 +16,54 @@ constexpr auto kAllocate = [](auto call, auto* out, size_t sizeBytes, auto... re
   const core::StreamHandle stream =
       kHasStream<decltype(rest)...> ? call.stream(streamAmong(rest...)) : 0;
   if (stream != 0) cuda::observeWaits(call->process.order);
-  const core::AllocationRequest request{Kind, sizeBytes, stream};
-  constexpr bool kIsPlain = (std::is_same_v<decltype(rest), CUstream> && ...);
-  if (const uint64_t base =
-          kIsPlain && out != nullptr ? call->allocator.recycle(call.host(), request) : 0) {
-    *out = fromAddress<std::remove_pointer_t<decltype(out)>>(base);
-    return core::kSuccess;
-  }
+  core::AllocationRequest request{Kind, sizeBytes, stream};
+  [[maybe_unused]] const auto notePool = [&](auto argument) {
+    if constexpr (std::is_same_v<decltype(argument), CUmemoryPool>) request.pool = argument;
+  };
+  (notePool(rest), ...);
   return call->allocator.allocate(call.host(), request, [&](uint64_t extraBytes) {
     const Status status = call(out, sizeBytes + extraBytes, rest...);
     return Grant{status, status == core::kSuccess ? toAddress(*out) : 0, sizeBytes, extraBytes};
   });
 };
 
-// Makes room behind `layers` of `layerRows` rows by asking for more layers.
+// Makes room behind the rows by asking for more of them.
 template <class Call>
-Status allocateLayers(const Call& call, uint64_t widthBytes, uint64_t layerRows, uint64_t layers,
-                      core::FunctionRef<Status(uint64_t layers, core::Rows& got)> allocate) {
-  uint64_t layerBytes = 0;
+Status allocateRows(const Call& call, uint64_t widthBytes, uint64_t rows,
+                    core::FunctionRef<Status(uint64_t rows, core::Rows& got)> allocate) {
+  const uint64_t rowBytes = core::alignUp(widthBytes, kUsualPitchAlignment);
   uint64_t estimateBytes = 0;
-  if (__builtin_mul_overflow(core::alignUp(widthBytes, kUsualPitchAlignment), layerRows,
-                             &layerBytes) ||
-      __builtin_mul_overflow(layerBytes, layers, &estimateBytes)) {
-    estimateBytes = 0;
-  }
+  if (__builtin_mul_overflow(rowBytes, rows, &estimateBytes)) estimateBytes = 0;
   return call->allocator.allocate(
       call.host(), {MemoryKind::Device, estimateBytes}, [&](uint64_t extraBytes) {
-        const uint64_t extraLayers = extraBytes != 0 ? core::divideUp(extraBytes, layerBytes) : 0;
+        const uint64_t extraRows = extraBytes != 0 ? core::divideUp(extraBytes, rowBytes) : 0;
         core::Rows got;
-        const Status status = allocate(layers + extraLayers, got);
-        const uint64_t gotLayerBytes = got.pitchBytes * layerRows;
-        return Grant{status, got.address, gotLayerBytes * layers, gotLayerBytes * extraLayers};
+        const Status status = allocate(rows + extraRows, got);
+        return Grant{status, got.address, got.pitchBytes * rows, got.pitchBytes * extraRows};
       });
 }
 
 constexpr auto kAllocatePitched = [](auto call, auto* out, size_t* pitch, size_t widthBytes,
                                      size_t height, auto... rest) {
-  return allocateLayers(call, widthBytes, 1, height, [&](uint64_t rows, core::Rows& got) {
+  return allocateRows(call, widthBytes, height, [&](uint64_t rows, core::Rows& got) {
     const Status status = call(out, pitch, widthBytes, rows, rest...);
     if (status == core::kSuccess) got = {.address = toAddress(*out), .pitchBytes = *pitch};
     return status;
   });
 };
 
+// As one tall layer, since one more layer may be as large as all the rest.
 constexpr auto kAllocate3D = [](auto call, cudaPitchedPtr* out, cudaExtent extent) {
-  return allocateLayers(
-      call, extent.width, extent.height, extent.depth, [&](uint64_t depth, core::Rows& got) {
-        const Status status = call(out, cudaExtent{extent.width, extent.height, depth});
-        if (status == core::kSuccess)
-          got = {.address = toAddress(out->ptr), .pitchBytes = out->pitch};
-        return status;
-      });
+  size_t allRows = 0;
+  if (__builtin_mul_overflow(extent.height, extent.depth, &allRows) || allRows == 0)
+    return call(out, extent);
+  return allocateRows(call, extent.width, allRows, [&](uint64_t rows, core::Rows& got) {
+    const Status status = call(out, cudaExtent{extent.width, rows, 1});
+    if (status != core::kSuccess) return status;
+    out->ysize = extent.height;
+    got = {.address = toAddress(out->ptr), .pitchBytes = out->pitch};
+    return status;
+  });
 };
 
 template <Deallocator Family>
@@ -112,11 +109,7 @@ constexpr auto kExport = [](auto call, auto* handle, auto pointer) {
 template <MemoryKind Kind>
 constexpr auto kImport = [](auto call, auto* out, auto... rest) {
   const Status status = call(out, rest...);
-  if (status != core::kSuccess) return status;
-  if (const auto info = call->process.backend.queryPointer(toAddress(*out))) {
-    call->allocator.add(call.host(), Kind, {info->base, info->base + info->sizeBytes});
-    call->allocator.markExported(info->base);
-  }
+  if (status == core::kSuccess) call->allocator.addImported(call.host(), Kind, toAddress(*out));
   return status;
 };
 

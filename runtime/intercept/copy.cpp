@@ -1,51 +1,10 @@
-// Copies and sets.
-#include <type_traits>
+// Copies, sets and the other calls that name a range of memory.
+#include <vector>
 
-#include "intercept/interceptor.h"
+#include "intercept/copy_check.h"
 
 namespace cudamem::intercept {
 namespace {
-
-using core::Copy;
-using core::Direction;
-using core::Region;
-using How = core::CopyChecker::How;
-
-Direction directionAmong(Direction implied) { return implied; }
-template <class First, class... Rest>
-Direction directionAmong(Direction implied, First first, Rest... rest) {
-  if constexpr (std::is_same_v<First, cudaMemcpyKind>) {
-    return static_cast<unsigned>(first) <= cudaMemcpyDefault ? static_cast<Direction>(first)
-                                                             : implied;
-  } else {
-    return directionAmong(implied, rest...);
-  }
-}
-
-template <class Pointer>
-Pointer unless(How how, Pointer pointer) {
-  return how == How::Sabotaged ? Pointer{} : pointer;
-}
-
-// `rest` are the call's last arguments, which hold its direction and stream if it has them.
-template <class Call, class... Rest>
-Status check(const Call& call, Copy copy, core::FunctionRef<Status(How)> real, Rest... rest) {
-  copy.direction = directionAmong(copy.direction, rest...);
-  copy.stream = call.stream(streamAmong(rest...));
-  const auto checked = [&] { return call->copies.copy(call.host(), copy, real); };
-  const bool mayWait = !kHasStream<Rest...> && !copy.from.empty();
-  return mayWait ? call->waiter.mayWaitForStream(copy.stream, checked) : checked();
-}
-
-template <Direction Implied>
-constexpr auto kCopy = [](auto call, auto to, auto from, size_t sizeBytes, auto... rest) {
-  const Copy copy{{.pointer = toAddress(to), .widthBytes = sizeBytes},
-                  {.pointer = toAddress(from), .widthBytes = sizeBytes},
-                  Implied};
-  return check(
-      call, copy, [&](How how) { return call(unless(how, to), from, sizeBytes, rest...); },
-      rest...);
-};
 
 constexpr auto kCopyPeer = [](auto call, auto to, auto toDevice, auto from, auto fromDevice,
                               size_t sizeBytes, auto... rest) {
@@ -55,95 +14,19 @@ constexpr auto kCopyPeer = [](auto call, auto to, auto toDevice, auto from, auto
   const auto real = [&](How how) {
     return call(unless(how, to), toDevice, from, fromDevice, sizeBytes, rest...);
   };
-  return check(call, copy, real, rest...);
+  return InStream::check(call, copy, real, rest...);
 };
 
 constexpr auto kCopy2D = [](auto call, void* to, size_t toPitch, const void* from, size_t fromPitch,
                             size_t widthBytes, size_t height, auto... rest) {
-  const Copy copy{{toAddress(to), 0, widthBytes, height, toPitch},
-                  {toAddress(from), 0, widthBytes, height, fromPitch}};
+  Copy copy{{toAddress(to), 0, widthBytes, height, toPitch},
+            {toAddress(from), 0, widthBytes, height, fromPitch}};
+  copy.to.variableBytes = variableBytesAt(call, 0);
+  copy.from.variableBytes = variableBytesAt(call, 2);
   const auto real = [&](How how) {
     return call(unless(how, to), toPitch, from, fromPitch, widthBytes, height, rest...);
   };
-  return check(call, copy, real, rest...);
-};
-
-Region regionOf(const cudaPitchedPtr& memory, const cudaPos& at, const cudaExtent& extent) {
-  const uint64_t layerBytes = memory.pitch * memory.ysize;
-  return {toAddress(memory.ptr),
-          at.x + at.y * memory.pitch + at.z * layerBytes,
-          extent.width,
-          extent.height,
-          memory.pitch,
-          extent.depth,
-          layerBytes};
-}
-
-constexpr auto kCopy3D = [](auto call, const auto* params, auto... stream) {
-  // With an array on either side, widths count its elements, whose size we do not know.
-  if (params == nullptr || params->srcArray != nullptr || params->dstArray != nullptr) {
-    return call(params, stream...);
-  }
-  Copy copy{regionOf(params->dstPtr, params->dstPos, params->extent),
-            regionOf(params->srcPtr, params->srcPos, params->extent)};
-  if constexpr (requires { params->kind; })
-    copy.direction = directionAmong(copy.direction, params->kind);
-  const auto real = [&](How how) {
-    auto changed = *params;
-    changed.dstPtr.ptr = unless(how, changed.dstPtr.ptr);
-    return call(&changed, stream...);
-  };
-  return check(call, copy, real, stream...);
-};
-
-// For CUDA_MEMCPY2D, CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.
-constexpr auto kDriverCopyRows = [](auto call, const auto* params, auto... stream) {
-  if (params == nullptr) return call(params, stream...);
-  const auto side = [&](CUmemorytype type, const void* host, CUdeviceptr device, size_t x, size_t y,
-                        size_t pitchBytes) {
-    if (type == CU_MEMORYTYPE_ARRAY) return Region{};
-    return Region{type == CU_MEMORYTYPE_HOST ? toAddress(host) : device, x + y * pitchBytes,
-                  params->WidthInBytes, params->Height, pitchBytes};
-  };
-  Copy copy{side(params->dstMemoryType, params->dstHost, params->dstDevice, params->dstXInBytes,
-                 params->dstY, params->dstPitch),
-            side(params->srcMemoryType, params->srcHost, params->srcDevice, params->srcXInBytes,
-                 params->srcY, params->srcPitch)};
-  if constexpr (requires { params->Depth; }) {
-    const auto addLayers = [&](Region& region, size_t rows, size_t z) {
-      region.depth = params->Depth;
-      region.layerPitchBytes = region.pitchBytes * rows;
-      region.offsetBytes += z * region.layerPitchBytes;
-    };
-    addLayers(copy.to, params->dstHeight, params->dstZ);
-    addLayers(copy.from, params->srcHeight, params->srcZ);
-  }
-  const auto real = [&](How how) {
-    auto changed = *params;
-    if (how == How::Sabotaged) changed.dstMemoryType = CUmemorytype{};
-    return call(&changed, stream...);
-  };
-  return check(call, copy, real, stream...);
-};
-
-constexpr auto kCopyToSymbol = [](auto call, const void* symbol, const void* from, size_t sizeBytes,
-                                  size_t offsetBytes, auto... rest) {
-  const Copy copy{{call->copies.locateSymbol(call.host(), symbol), offsetBytes, sizeBytes},
-                  {toAddress(from), 0, sizeBytes}};
-  const auto real = [&](How how) {
-    return call(symbol, unless(how, from), sizeBytes, offsetBytes, rest...);
-  };
-  return check(call, copy, real, rest...);
-};
-
-constexpr auto kCopyFromSymbol = [](auto call, void* to, const void* symbol, size_t sizeBytes,
-                                    size_t offsetBytes, auto... rest) {
-  const Copy copy{{toAddress(to), 0, sizeBytes},
-                  {call->copies.locateSymbol(call.host(), symbol), offsetBytes, sizeBytes}};
-  const auto real = [&](How how) {
-    return call(unless(how, to), symbol, sizeBytes, offsetBytes, rest...);
-  };
-  return check(call, copy, real, rest...);
+  return InStream::check(call, copy, real, rest...);
 };
 
 constexpr auto kCopyFromArray = [](auto call, void* to, size_t pitchBytes, cudaArray_const_t array,
@@ -152,7 +35,8 @@ constexpr auto kCopyFromArray = [](auto call, void* to, size_t pitchBytes, cudaA
   const auto real = [&](How how) {
     return call(unless(how, to), pitchBytes, array, x, y, widthBytes, height, rest...);
   };
-  return check(call, {.to = {toAddress(to), 0, widthBytes, height, pitchBytes}}, real, rest...);
+  return InStream::check(call, {.to = {toAddress(to), 0, widthBytes, height, pitchBytes}}, real,
+                         rest...);
 };
 
 constexpr auto kCopyToArray = [](auto call, cudaArray_t array, size_t x, size_t y, const void* from,
@@ -161,7 +45,77 @@ constexpr auto kCopyToArray = [](auto call, cudaArray_t array, size_t x, size_t 
   const auto real = [&](How how) {
     return call(array, x, y, unless(how, from), pitchBytes, widthBytes, height, rest...);
   };
-  return check(call, {.from = {toAddress(from), 0, widthBytes, height, pitchBytes}}, real, rest...);
+  return InStream::check(call, {.from = {toAddress(from), 0, widthBytes, height, pitchBytes}}, real,
+                         rest...);
+};
+
+constexpr auto kCopyBytesToArray = [](auto call, CUarray array, size_t offsetBytes, auto from,
+                                      size_t sizeBytes, auto... stream) {
+  const auto real = [&](How how) {
+    return call(array, offsetBytes, unless(how, from), sizeBytes, stream...);
+  };
+  return InStream::check(call, {.from = {toAddress(from), 0, sizeBytes}}, real, stream...);
+};
+
+constexpr auto kCopyBytesFromArray = [](auto call, auto to, CUarray array, size_t offsetBytes,
+                                        size_t sizeBytes, auto... stream) {
+  const auto real = [&](How how) {
+    return call(unless(how, to), array, offsetBytes, sizeBytes, stream...);
+  };
+  return InStream::check(call, {.to = {toAddress(to), 0, sizeBytes}}, real, stream...);
+};
+
+// `describe` gives each of the batch's operations, if it can.
+template <class Call, class Describe>
+Status checkBatch(const Call& call, size_t count, CUstream stream, Describe describe,
+                  core::FunctionRef<Status(How)> real) {
+  std::vector<Copy> copies;
+  for (size_t index = 0; index < count; ++index) {
+    if (const std::optional<Copy> copy = describe(index))
+      copies.emplace_back(*copy).stream = call.stream(stream);
+  }
+  return call->copies.copy(call.host(), copies, real);
+}
+
+constexpr auto kCopyBatch = [](auto call, auto* to, auto* from, auto* sizes, size_t count,
+                               auto... rest) {
+  const auto describe = [&](size_t i) {
+    return Copy{{toAddress(to[i]), 0, sizes[i]}, {toAddress(from[i]), 0, sizes[i]}};
+  };
+  return checkBatch(call, to != nullptr && from != nullptr && sizes != nullptr ? count : 0,
+                    streamAmong(rest...), describe,
+                    [&](How how) { return call(unless(how, to), from, sizes, count, rest...); });
+};
+
+constexpr auto kCopy3DBatch = [](auto call, size_t count, auto* operations, auto flags,
+                                 CUstream stream) {
+  return checkBatch(
+      call, operations != nullptr ? count : 0, stream,
+      [&](size_t i) { return copyOf(operations[i]); },
+      [&](How how) { return call(count, unless(how, operations), flags, stream); });
+};
+
+Copy hintOn(uint64_t pointer, size_t sizeBytes) {
+  return {.from = {pointer, 0, sizeBytes}, .isHint = true};
+}
+
+constexpr auto kHint = [](auto call, auto pointer, size_t sizeBytes, auto... rest) {
+  const auto real = [&](How how) { return call(unless(how, pointer), sizeBytes, rest...); };
+  return InStream::check(call, hintOn(toAddress(pointer), sizeBytes), real, rest...);
+};
+
+constexpr auto kHintBatch = [](auto call, auto* pointers, size_t* sizes, size_t count,
+                               auto... rest) {
+  return checkBatch(
+      call, pointers != nullptr && sizes != nullptr ? count : 0, streamAmong(rest...),
+      [&](size_t i) { return hintOn(toAddress(pointers[i]), sizes[i]); },
+      [&](How how) { return call(unless(how, pointers), sizes, count, rest...); });
+};
+
+constexpr auto kWriteValue = [](auto call, CUstream stream, CUdeviceptr to, auto value,
+                                unsigned flags) {
+  const auto real = [&](How how) { return call(stream, unless(how, to), value, flags); };
+  return InStream::check(call, setOf({to, 0, sizeof value}), real, stream);
 };
 
 // cudaMemset takes a byte as an int. The driver's sets take elements of their value's size.
@@ -171,11 +125,10 @@ uint64_t bytesOf(size_t count) {
   return count > ~uint64_t{0} / kElementBytes ? ~uint64_t{0} : count * kElementBytes;
 }
 
-Copy setOf(const Region& region) { return {.to = region, .direction = Direction::HostToDevice}; }
-
 constexpr auto kSet = [](auto call, auto to, auto value, size_t count, auto... stream) {
   const auto real = [&](How how) { return call(unless(how, to), value, count, stream...); };
-  return check(call, setOf({toAddress(to), 0, bytesOf<decltype(value)>(count)}), real, stream...);
+  return InStream::check(call, setOf({toAddress(to), 0, bytesOf<decltype(value)>(count)}), real,
+                         stream...);
 };
 
 constexpr auto kSet2D = [](auto call, auto to, size_t pitchBytes, auto value, size_t width,
@@ -184,7 +137,7 @@ constexpr auto kSet2D = [](auto call, auto to, size_t pitchBytes, auto value, si
   const auto real = [&](How how) {
     return call(unless(how, to), pitchBytes, value, width, height, stream...);
   };
-  return check(call, setOf(region), real, stream...);
+  return InStream::check(call, setOf(region), real, stream...);
 };
 
 constexpr auto kSet3D = [](auto call, cudaPitchedPtr to, int value, cudaExtent extent,
@@ -194,7 +147,7 @@ constexpr auto kSet3D = [](auto call, cudaPitchedPtr to, int value, cudaExtent e
     to.ptr = unless(how, to.ptr);
     return call(to, value, extent, stream...);
   };
-  return check(call, setOf(region), real, stream...);
+  return InStream::check(call, setOf(region), real, stream...);
 };
 
 }  // namespace
@@ -205,24 +158,32 @@ constexpr auto kSet3D = [](auto call, cudaPitchedPtr to, int value, cudaExtent e
 
 std::span<const Interceptor> copyInterceptors() {
   static const Interceptor kRows[] = {
-      CUDAMEM_INTERCEPT_BOTH(cudaMemcpy, kCopy<Direction::Inferred>),
-      CUDAMEM_INTERCEPT_BOTH(cuMemcpy, kCopy<Direction::Inferred>),
-      CUDAMEM_INTERCEPT_BOTH(cuMemcpyHtoD, kCopy<Direction::HostToDevice>),
-      CUDAMEM_INTERCEPT_BOTH(cuMemcpyDtoH, kCopy<Direction::DeviceToHost>),
-      CUDAMEM_INTERCEPT_BOTH(cuMemcpyDtoD, kCopy<Direction::DeviceToDevice>),
+      CUDAMEM_INTERCEPT_BOTH(cudaMemcpy, kCopy<InStream>),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpy, kCopy<InStream>),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpyHtoD, kCopy<InStream, Direction::HostToDevice>),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpyDtoH, kCopy<InStream, Direction::DeviceToHost>),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpyDtoD, kCopy<InStream, Direction::DeviceToDevice>),
       CUDAMEM_INTERCEPT_BOTH(cudaMemcpyPeer, kCopyPeer),
       CUDAMEM_INTERCEPT_BOTH(cuMemcpyPeer, kCopyPeer),
       CUDAMEM_INTERCEPT_BOTH(cudaMemcpy2D, kCopy2D),
-      CUDAMEM_INTERCEPT_BOTH(cudaMemcpy3D, kCopy3D),
-      CUDAMEM_INTERCEPT_BOTH(cudaMemcpy3DPeer, kCopy3D),
-      CUDAMEM_INTERCEPT_BOTH(cuMemcpy2D, kDriverCopyRows),
-      CUDAMEM_INTERCEPT_BOTH(cuMemcpy3D, kDriverCopyRows),
-      CUDAMEM_INTERCEPT_BOTH(cuMemcpy3DPeer, kDriverCopyRows),
-      CUDAMEM_INTERCEPT(cuMemcpy2DUnaligned, kDriverCopyRows),
-      CUDAMEM_INTERCEPT_BOTH(cudaMemcpyToSymbol, kCopyToSymbol),
-      CUDAMEM_INTERCEPT_BOTH(cudaMemcpyFromSymbol, kCopyFromSymbol),
+      CUDAMEM_INTERCEPT_BOTH(cudaMemcpy3D, kCopyDescribed<InStream>),
+      CUDAMEM_INTERCEPT_BOTH(cudaMemcpy3DPeer, kCopyDescribed<InStream>),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpy2D, kCopyDescribed<InStream>),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpy3D, kCopyDescribed<InStream>),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpy3DPeer, kCopyDescribed<InStream>),
+      CUDAMEM_INTERCEPT(cuMemcpy2DUnaligned, kCopyDescribed<InStream>),
+      CUDAMEM_INTERCEPT_BOTH(cudaMemcpyToSymbol, kCopyToSymbol<InStream>),
+      CUDAMEM_INTERCEPT_BOTH(cudaMemcpyFromSymbol, kCopyFromSymbol<InStream>),
       CUDAMEM_INTERCEPT_BOTH(cudaMemcpy2DToArray, kCopyToArray),
       CUDAMEM_INTERCEPT_BOTH(cudaMemcpy2DFromArray, kCopyFromArray),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpyHtoA, kCopyBytesToArray),
+      CUDAMEM_INTERCEPT(cuMemcpyDtoA, kCopyBytesToArray),
+      CUDAMEM_INTERCEPT_BOTH(cuMemcpyAtoH, kCopyBytesFromArray),
+      CUDAMEM_INTERCEPT(cuMemcpyAtoD, kCopyBytesFromArray),
+      CUDAMEM_INTERCEPT(cudaMemcpyBatchAsync, kCopyBatch),
+      CUDAMEM_INTERCEPT(cuMemcpyBatchAsync, kCopyBatch),
+      CUDAMEM_INTERCEPT(cudaMemcpy3DBatchAsync, kCopy3DBatch),
+      CUDAMEM_INTERCEPT(cuMemcpy3DBatchAsync, kCopy3DBatch),
 
       CUDAMEM_INTERCEPT_BOTH(cudaMemset, kSet),
       CUDAMEM_INTERCEPT_BOTH(cuMemsetD8, kSet),
@@ -233,6 +194,19 @@ std::span<const Interceptor> copyInterceptors() {
       CUDAMEM_INTERCEPT_BOTH(cuMemsetD2D16, kSet2D),
       CUDAMEM_INTERCEPT_BOTH(cuMemsetD2D32, kSet2D),
       CUDAMEM_INTERCEPT_BOTH(cudaMemset3D, kSet3D),
+      CUDAMEM_INTERCEPT(cuStreamWriteValue32, kWriteValue),
+      CUDAMEM_INTERCEPT(cuStreamWriteValue64, kWriteValue),
+
+      CUDAMEM_INTERCEPT(cudaMemAdvise, kHint),
+      CUDAMEM_INTERCEPT(cuMemAdvise, kHint),
+      CUDAMEM_INTERCEPT(cudaMemPrefetchAsync, kHint),
+      CUDAMEM_INTERCEPT(cuMemPrefetchAsync, kHint),
+      CUDAMEM_INTERCEPT(cudaMemPrefetchBatchAsync, kHintBatch),
+      CUDAMEM_INTERCEPT(cuMemPrefetchBatchAsync, kHintBatch),
+      CUDAMEM_INTERCEPT(cudaMemDiscardBatchAsync, kHintBatch),
+      CUDAMEM_INTERCEPT(cuMemDiscardBatchAsync, kHintBatch),
+      CUDAMEM_INTERCEPT(cudaMemDiscardAndPrefetchBatchAsync, kHintBatch),
+      CUDAMEM_INTERCEPT(cuMemDiscardAndPrefetchBatchAsync, kHintBatch),
   };
   return kRows;
 }

@@ -1,6 +1,8 @@
 // Building, capturing and launching graphs. Their kernels run under their own names, and look every
 // pointer up at replay.
-#include "intercept/interceptor.h"
+#include <tuple>
+
+#include "intercept/copy_check.h"
 
 namespace cudamem::intercept {
 namespace {
@@ -21,80 +23,135 @@ void noteKernel(const Call& call, const Params& params) {
 
 // Takes what matters from one argument of a call that made or changed a node.
 template <class Call, class Argument>
-void note(const Call& call, const void* graph, Argument argument) {
+void note(const Call& call, Argument argument) {
   if constexpr (requires { argument->kernelParams; }) {
     noteKernel(call, *argument);
   } else if constexpr (requires { argument->dptr; }) {
     const uint64_t base = toAddress(argument->dptr);
-    call->allocator.add(call.host(), core::MemoryKind::Graph, {base, base + argument->bytesize},
-                        toAddress(graph));
+    call->allocator.add(call.host(), core::MemoryKind::Graph, {base, base + argument->bytesize});
   } else if constexpr (requires { argument->alloc; }) {
     static_assert(int{cudaGraphNodeTypeMemAlloc} == int{CU_GRAPH_NODE_TYPE_MEM_ALLOC});
     const int type = argument->type;
-    if (type == cudaGraphNodeTypeKernel) note(call, graph, &argument->kernel);
-    if (type == cudaGraphNodeTypeMemAlloc) note(call, graph, &argument->alloc);
+    if (type == cudaGraphNodeTypeKernel) note(call, &argument->kernel);
+    if (type == cudaGraphNodeTypeMemAlloc) note(call, &argument->alloc);
   }
 }
 
-// The second argument of a call that adds a node is its graph.
-constexpr auto kNode = [](auto call, auto first, auto second, auto... rest) {
-  const Status status = call(first, second, rest...);
-  if (status != core::kSuccess) return status;
-  note(call, second, second);
-  (note(call, second, rest), ...);
+constexpr auto kNode = [](auto call, auto... args) {
+  const Status status = call(args...);
+  if (status == core::kSuccess) (note(call, args), ...);
+  return status;
+};
+
+// A call whose first arguments are given already.
+template <class Call, class... First>
+struct BoundCall {
+  Call call;
+  std::tuple<First...> first;
+
+  Status operator()(auto... rest) const {
+    return std::apply([&](First... args) { return call(args..., rest...); }, first);
+  }
+  core::Sanitizer* operator->() const { return call.operator->(); }
+  [[nodiscard]] const core::HostCall& host() const { return call.host(); }
+};
+
+// Gives the handler the arguments that follow the first `Count`, which say what node is meant.
+template <size_t Count, const auto& Handler>
+constexpr auto kAfter = [](auto call, auto... args) {
+  const std::tuple all(args...);
+  return [&]<size_t... First, size_t... Rest>(std::index_sequence<First...>,
+                                              std::index_sequence<Rest...>) {
+    const BoundCall<decltype(call), std::tuple_element_t<First, std::tuple<decltype(args)...>>...>
+        bound{call, {std::get<First>(all)...}};
+    return Handler(bound, std::get<Count + Rest>(all)...);
+  }(std::make_index_sequence<Count>(), std::make_index_sequence<sizeof...(args) - Count>());
+};
+
+constexpr auto kAnyNode = [](auto call, auto* params) {
+  const Status status = kCopyDescribed<InGraph>(call, params);
+  if (status == core::kSuccess) note(call, params);
   return status;
 };
 
 constexpr auto kLaunchGraph = [](auto call, CUgraphExec graph, CUstream stream) {
-  return call->launcher.launchGraph(call.host(), call.stream(stream), [&] {
+  return call->launcher.launchGraph(call.host(), graph, call.stream(stream), [&] {
     return call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(graph, stream); });
   });
 };
 
-constexpr auto kInstantiate = [](auto call, auto... args) {
-  return call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(args...); });
+constexpr auto kInstantiate = [](auto call, CUgraphExec* exec, CUgraph graph, auto... rest) {
+  const Status status =
+      call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(exec, graph, rest...); });
+  if (status == core::kSuccess) call->process.graphMemory.define(*exec, graph);
+  return status;
 };
 
-constexpr auto kBeginCapture = [](auto call, auto... args) {
+constexpr auto kUpdate = [](auto call, CUgraphExec exec, CUgraph graph, auto* result) {
+  const Status status = call(exec, graph, result);
+  if (status == core::kSuccess) call->process.graphMemory.define(exec, graph);
+  return status;
+};
+
+constexpr auto kBeginCapture = [](auto call, CUstream stream, auto... rest) {
   call->contexts.current();  // Better opened now than in the middle of the capture.
-  ++call->process.openCaptures;
-  const Status status = call(args...);
-  if (status != core::kSuccess) --call->process.openCaptures;
+  call->process.captures.beforeBegin();
+  const Status status = call(stream, rest...);
+  call->process.captures.afterBegin(status == core::kSuccess
+                                        ? call->process.backend.describeStream(call.stream(stream))
+                                        : core::StreamInfo{});
   return status;
 };
 
 constexpr auto kEndCapture = [](auto call, CUstream stream, CUgraph* graph) {
-  const auto isCaptured = [&] {
-    return call->process.describeStream(0, call.stream(stream)).captureId != 0;
-  };
-  const bool wasCaptured = isCaptured();
+  core::Process& process = call->process;
+  const core::StreamInfo before = process.backend.describeStream(call.stream(stream));
   const Status status = call(stream, graph);
-  if (wasCaptured && !isCaptured()) call->process.captureEnded();
+  if (process.backend.describeStream(call.stream(stream)).captureId == 0)
+    process.captures.end(before);
   return status;
 };
 
 }  // namespace
 
+// The functions that add such a node, change it, and change it in an executable graph.
+#define CUDAMEM_INTERCEPT_NODE(prefix, type, form, ...)                                    \
+  CUDAMEM_INTERCEPT(prefix##GraphAdd##type##Node##form, kAfter<4, __VA_ARGS__>),           \
+      CUDAMEM_INTERCEPT(prefix##Graph##type##NodeSetParams##form, kAfter<1, __VA_ARGS__>), \
+      CUDAMEM_INTERCEPT(prefix##GraphExec##type##NodeSetParams##form, kAfter<2, __VA_ARGS__>)
+
 std::span<const Interceptor> graphInterceptors() {
   static const Interceptor kRows[] = {
-      CUDAMEM_INTERCEPT(cudaGraphAddNode, kNode),
+      CUDAMEM_INTERCEPT(cudaGraphAddNode, kAfter<5, kAnyNode>),
       CUDAMEM_INTERCEPT(cudaGraphAddKernelNode, kNode),
       CUDAMEM_INTERCEPT(cudaGraphAddMemAllocNode, kNode),
-      CUDAMEM_INTERCEPT(cudaGraphNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cudaGraphNodeSetParams, kAfter<1, kAnyNode>),
       CUDAMEM_INTERCEPT(cudaGraphKernelNodeSetParams, kNode),
-      CUDAMEM_INTERCEPT(cudaGraphExecNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cudaGraphExecNodeSetParams, kAfter<2, kAnyNode>),
       CUDAMEM_INTERCEPT(cudaGraphExecKernelNodeSetParams, kNode),
-      CUDAMEM_INTERCEPT(cuGraphAddNode, kNode),
+      CUDAMEM_INTERCEPT(cuGraphAddNode, kAfter<5, kAnyNode>),
       CUDAMEM_INTERCEPT(cuGraphAddKernelNode, kNode),
       CUDAMEM_INTERCEPT(cuGraphAddMemAllocNode, kNode),
-      CUDAMEM_INTERCEPT(cuGraphNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cuGraphNodeSetParams, kAfter<1, kAnyNode>),
       CUDAMEM_INTERCEPT(cuGraphKernelNodeSetParams, kNode),
-      CUDAMEM_INTERCEPT(cuGraphExecNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cuGraphExecNodeSetParams, kAfter<2, kAnyNode>),
       CUDAMEM_INTERCEPT(cuGraphExecKernelNodeSetParams, kNode),
+
+      CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, , kCopyDescribed<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, 1D, kCopy<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, ToSymbol, kCopyToSymbol<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, FromSymbol, kCopyFromSymbol<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cuda, Memset, , kCopyDescribed<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cu, Memcpy, , kCopyDescribed<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cu, Memset, , kCopyDescribed<InGraph>),
 
       CUDAMEM_INTERCEPT(cudaGraphInstantiate, kInstantiate),
       CUDAMEM_INTERCEPT(cudaGraphInstantiateWithFlags, kInstantiate),
       CUDAMEM_INTERCEPT(cuGraphInstantiateWithFlags, kInstantiate),
+      CUDAMEM_INTERCEPT(cudaGraphInstantiateWithParams, kInstantiate),
+      CUDAMEM_INTERCEPT(cuGraphInstantiateWithParams, kInstantiate),
+      CUDAMEM_INTERCEPT(cudaGraphExecUpdate, kUpdate),
+      CUDAMEM_INTERCEPT(cuGraphExecUpdate, kUpdate),
       CUDAMEM_INTERCEPT(cudaGraphLaunch, kLaunchGraph),
       CUDAMEM_INTERCEPT(cuGraphLaunch, kLaunchGraph),
       CUDAMEM_INTERCEPT(cudaStreamBeginCapture, kBeginCapture),

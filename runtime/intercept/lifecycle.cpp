@@ -15,6 +15,7 @@
 #include "core/report_text.h"
 #include "cuda/gpu_backend.h"
 #include "cuda/observer.h"
+#include "intercept/endings.h"
 #include "intercept/guarded.h"
 #include "intercept/watcher.h"
 
@@ -100,6 +101,7 @@ void onContextOpened() {
     // Exit handlers run newest first, so this one precedes those of the driver and cudart.
     std::atexit(beginExit);
     startWatcher(*started);
+    catchFatalSignals();
   });
 }
 
@@ -188,8 +190,10 @@ core::Sanitizer* sanitizer() {
   core::Backend& backend = chooseBackend(state.options.backend);
   for (const abi::HostModule* module : state.modules) backend.addModule(*module);
   auto* fresh = new core::Sanitizer(state.options, backend, onContextOpened);
-  if (!backend.hasNoOtherMemory()) fresh->process.memory.setObservation(cuda::observation());
+  if (!backend.hasNoOtherMemory())
+    fresh->process.memory.setObservation(cuda::observation(), cuda::isStillObserving);
   started = fresh;
+  catchAbruptExits();
   pthread_atfork(watcherBeforeFork, watcherAfterFork, afterForkInChild);
   return fresh;
 }

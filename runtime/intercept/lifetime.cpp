@@ -4,15 +4,33 @@
 namespace cudamem::intercept {
 namespace {
 
-// Which context goes, if any, is plain only afterwards.
-constexpr auto kEndContext = [](auto call, auto... args) {
-  call->waiter.drain();
-  // A pool's memory outlives the context.
+template <class Call, class... Args>
+Status endContext(const Call& call, Args... args) {
+  const Status status = call(args...);
+  call->contexts.sweep(call->process.stacks.capture(call.host().site));
+  return status;
+}
+
+constexpr auto kResetCurrent = [](auto call) {
+  call->beforeContextEnds(call->process.backend.currentContext());
+  return endContext(call);
+};
+
+constexpr auto kReset = [](auto call, CUdevice device) {
+  call->beforeDeviceIsReset(device);
+  return endContext(call, device);
+};
+
+constexpr auto kDestroyContext = [](auto call, CUcontext context) {
+  call->beforeContextEnds(call->process.backend.contextNamed(context));
+  return endContext(call, context);
+};
+
+// As a rule others hold the context too, so this must not wait. Records outlive a context anyway.
+constexpr auto kRelease = [](auto call, CUdevice device) {
   const auto all = call->contexts.all();
   for (const auto& context : *all) call->allocator.returnToPools(*context);
-  const Status status = call(args...);
-  call->contexts.sweep();
-  return status;
+  return endContext(call, device);
 };
 
 template <class Call, class Limit>
@@ -51,10 +69,10 @@ std::span<const Interceptor> lifetimeInterceptors() {
       CUDAMEM_INTERCEPT(cuCtxSetLimit, kSetLimit),
       CUDAMEM_INTERCEPT(cudaDeviceGetLimit, kGetLimit),
       CUDAMEM_INTERCEPT(cuCtxGetLimit, kGetLimit),
-      CUDAMEM_INTERCEPT(cudaDeviceReset, kEndContext),
-      CUDAMEM_INTERCEPT(cuCtxDestroy, kEndContext),
-      CUDAMEM_INTERCEPT(cuDevicePrimaryCtxReset, kEndContext),
-      CUDAMEM_INTERCEPT(cuDevicePrimaryCtxRelease, kEndContext),
+      CUDAMEM_INTERCEPT(cudaDeviceReset, kResetCurrent),
+      CUDAMEM_INTERCEPT(cuCtxDestroy, kDestroyContext),
+      CUDAMEM_INTERCEPT(cuDevicePrimaryCtxReset, kReset),
+      CUDAMEM_INTERCEPT(cuDevicePrimaryCtxRelease, kRelease),
       CUDAMEM_INTERCEPT(cudaLibraryUnload, kUnload),
       CUDAMEM_INTERCEPT(cuLibraryUnload, kUnload),
       CUDAMEM_INTERCEPT(cuModuleUnload, kUnload),

@@ -7,11 +7,10 @@ namespace {
 // The block that the driver takes the pointer to be in, if we have changed it.
 template <class Call, class Pointer>
 std::optional<core::Block> alteredBlock(const Call& call, Pointer pointer) {
-  return call->process.memory.with([&](core::AllocationMap& map) -> std::optional<core::Block> {
-    const core::Block* block = map.find(toAddress(pointer));
-    if (block == nullptr || (!block->isFreed && block->extraBytes == 0)) return std::nullopt;
-    return *block;
-  });
+  core::AddressSpace& memory = call->process.memory;
+  std::optional<core::Block> block = memory.find(toAddress(pointer));
+  if (!block || (!block->isFreed && block->extraBytes == 0)) return std::nullopt;
+  return memory.confirm(toAddress(pointer)) ? block : std::nullopt;
 }
 
 // An address that only we keep valid gets the answer for one that is not.
@@ -87,11 +86,16 @@ constexpr auto kUsePool = [](auto call, auto... args) {
   return call(args...);
 };
 
-// What is held came from the old pool, and must not be handed out again.
-constexpr auto kChoosePool = [](auto call, auto... args) {
-  const auto all = call->contexts.all();
-  for (const auto& context : *all) context->streamQuarantine().stopRecycling();
-  return call(args...);
+constexpr auto kCreatePool = [](auto call, CUmemoryPool* pool, const auto* properties) {
+  const Status status = call(pool, properties);
+  if (status == core::kSuccess) call->allocator.poolCreated(*pool, properties->maxSize);
+  return status;
+};
+
+constexpr auto kDestroyPool = [](auto call, CUmemoryPool pool) {
+  const Status status = kUsePool(call, pool);
+  if (status == core::kSuccess) call->allocator.poolDestroyed(pool);
+  return status;
 };
 
 constexpr auto kPoolAttribute = [](auto call, CUmemoryPool pool, auto attribute, void* value) {
@@ -120,10 +124,10 @@ std::span<const Interceptor> queryInterceptors() {
       CUDAMEM_INTERCEPT(cuMemPoolGetAttribute, kPoolAttribute),
       CUDAMEM_INTERCEPT(cudaMemPoolTrimTo, kUsePool),
       CUDAMEM_INTERCEPT(cuMemPoolTrimTo, kUsePool),
-      CUDAMEM_INTERCEPT(cudaMemPoolDestroy, kUsePool),
-      CUDAMEM_INTERCEPT(cuMemPoolDestroy, kUsePool),
-      CUDAMEM_INTERCEPT(cudaDeviceSetMemPool, kChoosePool),
-      CUDAMEM_INTERCEPT(cuDeviceSetMemPool, kChoosePool),
+      CUDAMEM_INTERCEPT(cudaMemPoolDestroy, kDestroyPool),
+      CUDAMEM_INTERCEPT(cuMemPoolDestroy, kDestroyPool),
+      CUDAMEM_INTERCEPT(cudaMemPoolCreate, kCreatePool),
+      CUDAMEM_INTERCEPT(cuMemPoolCreate, kCreatePool),
   };
   return kRows;
 }

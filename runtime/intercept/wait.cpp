@@ -19,27 +19,43 @@ constexpr auto kWaitForEvent = [](auto call, CUevent event) {
 constexpr auto kRecordEvent = [](auto call, CUevent event, CUstream stream, auto... flags) {
   const Status status = call(event, stream, flags...);
   core::Process& process = call->process;
-  const core::ContextId context = process.backend.currentContext();
-  if (status == core::kSuccess) {
-    process.order.recordEvent(event, context, process.describeStream(context, call.stream(stream)));
-  }
+  if (status == core::kSuccess)
+    process.order.recordEvent(event, process.backend.describeStream(call.stream(stream)));
   return status;
 };
 
 constexpr auto kStreamWaits = [](auto call, CUstream stream, CUevent event, unsigned flags) {
   const Status status = call(stream, event, flags);
   core::Process& process = call->process;
-  const core::ContextId context = process.backend.currentContext();
   if (status != core::kSuccess) return status;
-  const core::StreamInfo info = process.describeStream(context, call.stream(stream));
-  if (info.captureId == 0) process.order.waitForEvent(context, info, event);
+  const core::StreamInfo info = process.backend.describeStream(call.stream(stream));
+  if (info.captureId == 0) process.order.waitForEvent(info, event);
   return status;
 };
 
-// These order streams in ways that we do not follow, or end our chance to ask about one.
+// These order streams in ways that we do not follow.
 constexpr auto kMayOrder = [](auto call, auto... args) {
   call->process.order.assumeOrdered();
   return call(args...);
+};
+
+constexpr auto kWaitForSignal = [](auto call, auto... args) {
+  const Status status = call(args...);
+  core::Process& process = call->process;
+  if (status == core::kSuccess) {
+    process.order.waitForSignal(process.backend.describeStream(call.stream(streamAmong(args...))));
+  }
+  return status;
+};
+
+constexpr auto kDestroyStream = [](auto call, CUstream stream) {
+  if (stream != nullptr) call->beforeStreamEnds(call.stream(stream));
+  return call(stream);
+};
+
+constexpr auto kRecordContextEvent = [](auto call, auto context, CUevent event) {
+  call->process.order.forgetEvent(event);
+  return call(context, event);
 };
 
 constexpr auto kDestroyEvent = [](auto call, CUevent event) {
@@ -66,23 +82,26 @@ std::span<const Interceptor> waitInterceptors() {
       CUDAMEM_INTERCEPT(cudaEventRecordWithFlags, kRecordEvent),
       CUDAMEM_INTERCEPT(cuEventRecord, kRecordEvent),
       CUDAMEM_INTERCEPT(cuEventRecordWithFlags, kRecordEvent),
+      CUDAMEM_INTERCEPT(cuCtxRecordEvent, kRecordContextEvent),
+      CUDAMEM_INTERCEPT(cuGreenCtxRecordEvent, kRecordContextEvent),
       CUDAMEM_INTERCEPT(cudaEventDestroy, kDestroyEvent),
       CUDAMEM_INTERCEPT(cuEventDestroy, kDestroyEvent),
       CUDAMEM_INTERCEPT(cudaStreamWaitEvent, kStreamWaits),
       CUDAMEM_INTERCEPT(cuStreamWaitEvent, kStreamWaits),
 
-      CUDAMEM_INTERCEPT(cudaStreamDestroy, kMayOrder),
-      CUDAMEM_INTERCEPT(cuStreamDestroy, kMayOrder),
-      CUDAMEM_INTERCEPT(cudaLaunchHostFunc, kMayOrder),
-      CUDAMEM_INTERCEPT(cuLaunchHostFunc, kMayOrder),
-      CUDAMEM_INTERCEPT(cudaStreamAddCallback, kMayOrder),
-      CUDAMEM_INTERCEPT(cuStreamAddCallback, kMayOrder),
-      CUDAMEM_INTERCEPT(cudaWaitExternalSemaphoresAsync, kMayOrder),
-      CUDAMEM_INTERCEPT(cuWaitExternalSemaphoresAsync, kMayOrder),
-      CUDAMEM_INTERCEPT(cuStreamWaitValue32, kMayOrder),
-      CUDAMEM_INTERCEPT(cuStreamWaitValue64, kMayOrder),
-      CUDAMEM_INTERCEPT(cuStreamBatchMemOp, kMayOrder),
+      CUDAMEM_INTERCEPT(cudaStreamDestroy, kDestroyStream),
+      CUDAMEM_INTERCEPT(cuStreamDestroy, kDestroyStream),
+      CUDAMEM_INTERCEPT(cudaLaunchHostFunc, kWaitForSignal),
+      CUDAMEM_INTERCEPT(cuLaunchHostFunc, kWaitForSignal),
+      CUDAMEM_INTERCEPT(cudaStreamAddCallback, kWaitForSignal),
+      CUDAMEM_INTERCEPT(cuStreamAddCallback, kWaitForSignal),
+      CUDAMEM_INTERCEPT(cudaWaitExternalSemaphoresAsync, kWaitForSignal),
+      CUDAMEM_INTERCEPT(cuWaitExternalSemaphoresAsync, kWaitForSignal),
+      CUDAMEM_INTERCEPT(cuStreamWaitValue32, kWaitForSignal),
+      CUDAMEM_INTERCEPT(cuStreamWaitValue64, kWaitForSignal),
+      CUDAMEM_INTERCEPT(cuStreamBatchMemOp, kWaitForSignal),
       CUDAMEM_INTERCEPT(cuCtxWaitEvent, kMayOrder),
+      CUDAMEM_INTERCEPT(cuGreenCtxWaitEvent, kMayOrder),
   };
   return kRows;
 }

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
 #include <mutex>
 #include <thread>
 
@@ -16,57 +18,70 @@
 namespace cudamem::intercept {
 namespace {
 
-constexpr int kFatalSignals[] = {SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGSEGV, SIGTERM};
 constexpr long kNsPerSecond = 1'000'000'000;
 constexpr long kTickNs = kNsPerSecond / 10;
-// The thread that crashed may hold a lock that reporting needs.
-constexpr int kCrashPatienceMs = 3000;
 
 struct Watcher {
   core::Sanitizer* sanitizer = nullptr;
   std::atomic<pid_t> process = 0;  // The one in which the thread runs.
-  sem_t crashing{};
-  std::atomic<bool> hasFlushed = false;
+  std::atomic<pthread_t> thread = 0;
+  sem_t hasJob{};
+  std::atomic<bool> isTaken = false;  // The next two are in use.
+  std::atomic<void (*)(void*)> job = nullptr;
+  std::atomic<void*> argument = nullptr;
   std::mutex tickMutex;
   bool isQuiet = false;
 };
 constinit Watcher watcher;
 
-bool isWokenByCrash() {
+bool isWokenForJob() {
   timespec deadline{};
   clock_gettime(CLOCK_MONOTONIC, &deadline);
   deadline.tv_sec += (deadline.tv_nsec + kTickNs) / kNsPerSecond;
   deadline.tv_nsec = (deadline.tv_nsec + kTickNs) % kNsPerSecond;
-  return sem_clockwait(&watcher.crashing, CLOCK_MONOTONIC, &deadline) == 0;
+  return sem_clockwait(&watcher.hasJob, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+// After pthread_exit in main, a process ends with its last thread. Ours must not count.
+bool hasProgramNoThreadLeft() {
+  char link = 0;
+  if (readlink("/proc/self/exe", &link, 1) >= 0) return false;  // The first thread is alive.
+  std::error_code error;
+  const std::filesystem::directory_iterator threads("/proc/self/task", error);
+  for (const std::filesystem::directory_entry& thread : threads) {
+    // "17 (name) Z ..."
+    std::string status;
+    std::getline(std::ifstream(thread.path() / "stat"), status);
+    const size_t nameEnd = status.rfind(')');
+    if (nameEnd == std::string::npos) return false;
+    const bool isOurs = status.substr(0, nameEnd).ends_with(std::string("(") + core::kThreadName);
+    if (!isOurs && !status.substr(nameEnd).starts_with(") Z")) return false;
+  }
+  return !error;
 }
 
 void watch() {
-  pthread_setname_np(pthread_self(), "cudamem");
-  while (!isWokenByCrash()) {
+  pthread_setname_np(pthread_self(), core::kThreadName);
+  watcher.thread = pthread_self();
+  bool hasBegunExit = false;
+  while (true) {
+    if (isWokenForJob()) {
+      watcher.job.load()(watcher.argument);
+      watcher.job = nullptr;
+      continue;
+    }
     const std::lock_guard lock(watcher.tickMutex);
-    if (!watcher.isQuiet) watcher.sanitizer->tick();
-  }
-  watcher.sanitizer->beforeCrash();
-  watcher.hasFlushed = true;
-}
-
-// Little is safe in a handler, so it leaves the work to the thread.
-void onFatalSignal(int number) {
-  const int savedErrno = errno;
-  if (watcher.process == getpid()) {
-    sem_post(&watcher.crashing);
-    const timespec millisecond{0, kNsPerSecond / 1000};
-    for (int waited = 0; waited < kCrashPatienceMs && !watcher.hasFlushed; ++waited) {
-      nanosleep(&millisecond, nullptr);
+    if (watcher.isQuiet) continue;
+    watcher.sanitizer->tick();
+    if (!hasBegunExit && hasProgramNoThreadLeft()) {
+      hasBegunExit = true;
+      std::thread([] { std::exit(0); }).detach();
     }
   }
-  std::signal(number, SIG_DFL);
-  std::raise(number);
-  errno = savedErrno;
 }
 
 void startThread() {
-  sem_init(&watcher.crashing, 0, 0);
+  sem_init(&watcher.hasJob, 0, 0);
   // The program's signals are for its own threads.
   sigset_t all;
   sigset_t before;
@@ -82,13 +97,26 @@ void startThread() {
 void startWatcher(core::Sanitizer& sanitizer) {
   watcher.sanitizer = &sanitizer;
   startThread();
-  for (const int number : kFatalSignals) {
-    struct sigaction action{};
-    if (sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
-    action.sa_handler = onFatalSignal;
-    action.sa_flags = SA_ONSTACK;
-    sigaction(number, &action, nullptr);
-  }
+}
+
+bool runOnWatcher(void (*job)(void*), void* argument, std::chrono::seconds patience) {
+  if (watcher.process != getpid() || pthread_equal(watcher.thread, pthread_self()) != 0)
+    return false;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto waitUntil = [&](auto isDone) {
+    const timespec millisecond{0, kNsPerSecond / 1000};
+    while (!isDone()) {
+      if (std::chrono::steady_clock::now() > deadline) return false;
+      nanosleep(&millisecond, nullptr);
+    }
+    return true;
+  };
+  if (!waitUntil([] { return !watcher.isTaken.exchange(true); })) return true;
+  watcher.argument = argument;
+  watcher.job = job;
+  sem_post(&watcher.hasJob);
+  if (waitUntil([] { return watcher.job == nullptr; })) watcher.isTaken = false;
+  return true;
 }
 
 void quietWatcher() {

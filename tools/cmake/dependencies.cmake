@@ -3,7 +3,8 @@
 #   cudamem_llvm_headers               LLVM's headers; clang supplies the symbols at load time
 #   cudamem_cuda_headers               the toolkit's headers, without any of its libraries
 #   cudamem_spdlog                     spdlog and fmt, header-only
-#   nlohmann_json::nlohmann_json, Threads::Threads
+#   cudamem_backtrace                  GCC's libbacktrace, static
+#   Boost::headers, nlohmann_json::nlohmann_json, Threads::Threads
 
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_program(CUDAMEM_CLANG clang++ PATHS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED
@@ -27,6 +28,18 @@ target_include_directories(cudamem_cuda_headers SYSTEM INTERFACE ${CUDAMEM_CUDA_
 
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
+# Static, since the machine that runs a checked program may lack Boost.
+find_library(CUDAMEM_BOOST_REGEX libboost_regex.a REQUIRED)
+
+find_library(CUDAMEM_BACKTRACE_LIBRARY libbacktrace.a
+  HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
+cmake_path(GET CUDAMEM_BACKTRACE_LIBRARY PARENT_PATH backtrace_folder)
+find_path(CUDAMEM_BACKTRACE_INCLUDE_DIR backtrace.h HINTS ${backtrace_folder}/include REQUIRED)
+add_library(cudamem_backtrace INTERFACE)
+# Searched last, since GCC's folder also has headers that only GCC can read.
+target_compile_options(cudamem_backtrace INTERFACE -idirafter${CUDAMEM_BACKTRACE_INCLUDE_DIR})
+target_link_libraries(cudamem_backtrace INTERFACE ${CUDAMEM_BACKTRACE_LIBRARY})
 
 # spdlog's own header-only target still links the distribution's shared fmt, which the machine
 # that runs a checked program may lack.

@@ -121,7 +121,8 @@ std::string trial() {
                .environment = {{"CUDAMEM_OPTIONS", core::formatOption("json", log.string())}}});
   MergedFindings merged;
   merged.addLog(log);
-  if (merged.findings().size() != 1 || merged.findings().front().kind != core::Kind::OutOfBounds) {
+  const std::vector<core::Finding> findings = merged.takeFindings();
+  if (findings.size() != 1 || findings.front().kind != core::Kind::OutOfBounds) {
     throw Error("a small program's bug was not found:\n" + ran.output);
   }
   return "built a program with a bug, and found the bug";

@@ -1,6 +1,10 @@
 #include "cudamem/formats.h"
 
+#include <cerrno>
+#include <fstream>
+
 #include "core/finding_json.h"
+#include "core/report_wording.h"
 #include "core/text.h"
 #include "support/tool.h"
 
@@ -8,10 +12,11 @@ namespace cudamem::tools {
 namespace {
 
 constexpr Format kFormats[] = {
-    {"text", [](const Results& results) { return toText(results, core::Colour::Off); }},
-    {"json", toJsonLines},
-    {"junit", toJunit},
-    {"sarif", toSarif},
+    {"text", [](const Results& results,
+                std::ostream& out) { writeReports(results, out, core::Colour::Off); }},
+    {"json", writeJsonLines},
+    {"junit", writeJunit},
+    {"sarif", writeSarif},
 };
 
 std::string escapeXml(std::string_view raw) {
@@ -50,42 +55,44 @@ std::string failedCase(const core::Finding& finding) {
   }
   if (!finding.kernel.empty()) name += " in " + finding.kernel;
   return testCase(attribute("name", name) + place,
-                  "<failure" + attribute("type", kind) + attribute("message", finding.message) +
-                      ">" + escapeXml(core::renderFinding(finding, core::Colour::Off)) +
-                      "</failure>");
+                  "<failure" + attribute("type", kind) +
+                      attribute("message", core::messageOf(finding)) + ">" +
+                      escapeXml(core::renderFinding(finding, core::Colour::Off)) + "</failure>");
 }
 
 }  // namespace
 
-std::string toText(const Results& results, core::Colour colour) {
-  std::string text;
-  for (const core::Finding& finding : results.findings) text += renderFinding(finding, colour);
-  return text;
+void writeReports(const Results& results, std::ostream& out, core::Colour colour) {
+  for (const core::Finding& finding : results.findings) out << renderFinding(finding, colour);
 }
 
-std::string toJsonLines(const Results& results) {
-  std::string text;
-  for (const core::Finding& finding : results.findings) text += core::toJsonLine(finding);
-  return text;
+void writeJsonLines(const Results& results, std::ostream& out) {
+  for (const core::Finding& finding : results.findings) out << core::toJsonLine(finding);
 }
 
-std::string toJunit(const Results& results) {
-  Words cases;
-  cases.reserve(results.findings.size() + results.problems.size());
-  for (const core::Finding& finding : results.findings) cases.push_back(failedCase(finding));
-  for (const std::string& problem : results.problems) {
-    cases.push_back(
-        testCase(attribute("name", problem), "<error" + attribute("message", problem) + "/>"));
-  }
-  // CI systems take a file without tests for a mistake.
-  if (cases.empty()) cases.push_back(testCase(attribute("name", "no findings"), ""));
-
+void writeJunit(const Results& results, std::ostream& out) {
+  const size_t cases = results.findings.size() + results.problems.size();
   const std::string totals = attribute("name", "cudamem") +
-                             attribute("tests", std::to_string(cases.size())) +
+                             attribute("tests", std::to_string(std::max<size_t>(cases, 1))) +
                              attribute("failures", std::to_string(results.findings.size())) +
                              attribute("errors", std::to_string(results.problems.size()));
-  return "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites" + totals + ">\n  <testsuite" +
-         totals + ">\n" + join(cases, "") + "  </testsuite>\n</testsuites>\n";
+  out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites" << totals << ">\n  <testsuite"
+      << totals << ">\n";
+  for (const core::Finding& finding : results.findings) out << failedCase(finding);
+  for (const std::string& problem : results.problems) {
+    out << testCase(attribute("name", problem), "<error" + attribute("message", problem) + "/>");
+  }
+  // CI systems take a file without tests for a mistake.
+  if (cases == 0) out << testCase(attribute("name", "no findings"), "");
+  out << "  </testsuite>\n</testsuites>\n";
+}
+
+void Format::writeFile(const Results& results, const Path& file) const {
+  std::ofstream out(file, std::ios::binary);
+  write(results, out);
+  if (!out.flush()) {
+    throw Error("cannot write '" + file.string() + "': " + std::generic_category().message(errno));
+  }
 }
 
 const Format& formatNamed(std::string_view name) {

@@ -1,12 +1,14 @@
 // Merged findings, for people and for CI systems.
 #pragma once
 
+#include <ostream>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/finding.h"
 #include "core/report_text.h"
+#include "support/files.h"
 #include "support/words.h"
 
 namespace cudamem::tools {
@@ -18,15 +20,18 @@ struct Results {
 };
 
 // The findings alone; the caller words the problems and the closing line.
-std::string toText(const Results& results, core::Colour colour);
-std::string toJsonLines(const Results& results);
-std::string toJunit(const Results& results);
+void writeReports(const Results& results, std::ostream& out, core::Colour colour);
+void writeJsonLines(const Results& results, std::ostream& out);
+void writeJunit(const Results& results, std::ostream& out);
 // SARIF 2.1.0. Paths below the working folder are relative to the base SRCROOT.
-std::string toSarif(const Results& results);
+void writeSarif(const Results& results, std::ostream& out);
 
 struct Format {
   std::string_view name;
-  std::string (*render)(const Results&);
+  void (*write)(const Results&, std::ostream&);
+
+  // Throws Error if it cannot.
+  void writeFile(const Results& results, const Path& file) const;
 };
 
 // Throws Error for an unknown name.

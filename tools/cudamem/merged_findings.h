@@ -17,8 +17,8 @@ class MergedFindings {
   // Reads a JSON log. What cannot be read becomes a problem, and costs no other finding.
   void addLog(const Path& file);
 
-  // In the order first seen. A repeat has added its count to the first.
-  const std::vector<core::Finding>& findings() const { return findings_; }
+  // In the order first seen. A repeat has added its count and its places to the first.
+  std::vector<core::Finding> takeFindings() { return std::move(findings_); }
   const Words& problems() const { return problems_; }
 
  private:

@@ -39,14 +39,15 @@ int reportCommand(const Words& words) {
     merged.addLog(log);
   }
 
-  const Results results{.findings = merged.findings(), .problems = merged.problems()};
+  const Results results{.findings = merged.takeFindings(), .problems = merged.problems()};
   if (!output.empty()) {
-    writeText(output, format.render(results));
+    format.writeFile(results, output);
+  } else if (format.name == "text") {
+    writeReports(results, std::cout, core::colourFor(STDOUT_FILENO));
   } else {
-    std::cout << (format.name == "text" ? toText(results, core::colourFor(STDOUT_FILENO))
-                                        : format.render(results));
-    if (!std::cout.flush()) throw Error("cannot write to standard output");
+    format.write(results, std::cout);
   }
+  if (!std::cout.flush()) throw Error("cannot write to standard output");
   for (const std::string& problem : results.problems) printNotice(problem);
   printNotice(core::counted(results.findings.size(), "finding") + " in " +
               core::counted(logs.size(), "log"));

@@ -21,6 +21,7 @@ struct Totals {
   uint64_t processes = 0;
   uint64_t checkedLaunches = 0;
   uint64_t uncheckedLaunches = 0;
+  uint64_t unloggedFindings = 0;
 };
 
 // Each process appends a line when it exits.
@@ -33,6 +34,7 @@ Totals readTotals(const Path& file) {
     ++totals.processes;
     totals.checkedLaunches += object.value("checked_launches", uint64_t{0});
     totals.uncheckedLaunches += object.value("unchecked_launches", uint64_t{0});
+    totals.unloggedFindings += object.value("unlogged_findings", uint64_t{0});
   }
   return totals;
 }
@@ -58,13 +60,12 @@ std::string optionsForChildren(const std::string& userOptions, const Path& logFo
                                  core::formatOption("json", (folder / "%r.%p.jsonl").string()),
                                  core::formatOption("summary", (logFolder / kTotalsFile).string())},
                                 " ");
-  core::parseOptions(text);  // A mistake shows now, and not in every test.
-  return text;
+  return core::independentOfFolder(text);  // A mistake shows now, and not in every test.
 }
 
 std::string closingLine(const Results& results, const Totals& totals) {
-  std::string line = core::counted(results.findings.size(), "finding") + " in " +
-                     core::counted(totals.checkedLaunches, "checked launch") + " by " +
+  std::string line = core::counted(results.findings.size() + totals.unloggedFindings, "finding") +
+                     " in " + core::counted(totals.checkedLaunches, "checked launch") + " by " +
                      core::counted(totals.processes, "process");
   if (totals.uncheckedLaunches != 0) {
     line += "; " + core::counted(totals.uncheckedLaunches, "launch") + " ran unchecked";
@@ -95,9 +96,12 @@ int runCommand(const Words& words) {
   MergedFindings merged;
   for (const Path& log : logsIn(logFolder)) merged.addLog(log);
   const Totals totals = readTotals(logFolder / kTotalsFile);
-  Results results{.findings = merged.findings(), .problems = merged.problems()};
+  Results results{.findings = merged.takeFindings(), .problems = merged.problems()};
   int status = kFindingStatus;
-  if (results.findings.empty()) {
+  if (totals.unloggedFindings != 0) {
+    results.problems.push_back(core::counted(totals.unloggedFindings, "finding") +
+                               " could not be logged; see the command's own output");
+  } else if (results.findings.empty()) {
     status = results.problems.empty() ? 0 : kBadLogStatus;
     if (totals.checkedLaunches == 0) {
       status = kNothingCheckedStatus;
@@ -111,10 +115,10 @@ int runCommand(const Words& words) {
     }
   }
 
-  std::cerr << toText(results, core::colourFor(STDERR_FILENO));
+  writeReports(results, std::cerr, core::colourFor(STDERR_FILENO));
   for (const std::string& problem : results.problems) printNotice(problem);
   printNotice(closingLine(results, totals));
-  for (const auto& [format, file] : outputs) writeText(file, formatNamed(format).render(results));
+  for (const auto& [format, file] : outputs) formatNamed(format).writeFile(results, file);
   return status;
 }
 

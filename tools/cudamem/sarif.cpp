@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
+#include <utility>
 
+#include "core/report_wording.h"
 #include "cudamem/formats.h"
 #include "support/files.h"
 #include "support/tool.h"
@@ -51,7 +53,8 @@ Json locationOf(const core::Frame& frame) {
     Json& physical = location["physicalLocation"];
     physical["artifactLocation"] = artifactOf(frame.file);
     if (frame.line != 0) physical["region"]["startLine"] = frame.line;
-    if (frame.line != 0 && frame.column != 0) physical["region"]["startColumn"] = frame.column;
+    if (frame.line != 0 && frame.column != 0)
+      physical["region"]["startColumn"] = core::columnInCharacters(frame);
   }
   if (!frame.function.empty()) {
     location["logicalLocations"].push_back({{"name", frame.function}, {"kind", "function"}});
@@ -64,7 +67,31 @@ void addRelated(Json& result, const core::Stack& stack, std::string_view text) {
   if (frame == nullptr) return;
   Json location = locationOf(*frame);
   location["message"] = messageOf(text);
-  result["relatedLocations"].push_back(location);
+  Json& related = result["relatedLocations"];
+  if (std::ranges::find(related, location) == related.end()) related.push_back(location);
+}
+
+void addRelated(Json& result, const core::Sighting& sighting) {
+  if (sighting.allocation) {
+    addRelated(result, sighting.allocation->allocated, "allocated here");
+    addRelated(result, sighting.allocation->freed, "freed here");
+  }
+  if (sighting.launch) addRelated(result, sighting.launch->stack, "launched here");
+}
+
+// GitHub refuses a whole log if one result has no file.
+core::Frame placeOf(const core::Finding& finding) {
+  const core::Stack none;
+  for (const core::Stack* stack : {&finding.stack, finding.launch ? &finding.launch->stack : &none,
+                                   finding.allocation ? &finding.allocation->allocated : &none}) {
+    const core::Frame* frame = core::userFrame(*stack);
+    if (frame != nullptr && !frame->file.empty()) return *frame;
+  }
+  return {.file = "unknown", .line = 1};
+}
+
+std::string dumped(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Json resultOf(const core::Finding& finding, size_t ruleIndex) {
@@ -72,27 +99,24 @@ Json resultOf(const core::Finding& finding, size_t ruleIndex) {
   Json result = {{"ruleId", kind},
                  {"ruleIndex", ruleIndex},
                  {"level", "error"},
-                 {"message", messageOf(finding.message.empty() ? kind : finding.message)},
+                 {"message", messageOf(core::messageOf(finding))},
                  {"occurrenceCount", std::max<uint64_t>(finding.count, 1)}};
-  if (const core::Frame* frame = core::userFrame(finding.stack)) {
-    result["locations"].push_back(locationOf(*frame));
+  result["locations"].push_back(locationOf(placeOf(finding)));
+  if (!finding.stack.empty()) {
     Json frames;
     for (const core::Frame& each : finding.stack)
       frames.push_back({{"location", locationOf(each)}});
     result["stacks"].push_back({{"frames", frames}});
   }
-  if (finding.allocation) {
-    addRelated(result, finding.allocation->allocated, "allocated here");
-    addRelated(result, finding.allocation->freed, "freed here");
-  }
-  if (finding.launch) addRelated(result, finding.launch->stack, "launched here");
+  addRelated(result, {finding.allocation, finding.launch});
+  for (const core::Sighting& other : finding.others) addRelated(result, other);
   if (!finding.kernel.empty()) result["properties"]["kernel"] = finding.kernel;
   return result;
 }
 
 }  // namespace
 
-std::string toSarif(const Results& results) {
+void writeSarif(const Results& results, std::ostream& out) {
   Json run;
   Json& driver = run["tool"]["driver"];
   driver = {{"name", "cudamem"}, {"version", std::string(version())}};
@@ -109,14 +133,19 @@ std::string toSarif(const Results& results) {
   }
   run["invocations"].push_back(invocation);
 
-  run["results"] = Json::array();
-  for (const core::Finding& finding : results.findings) {
-    run["results"].push_back(resultOf(finding, static_cast<size_t>(finding.kind)));
-  }
+  run["columnKind"] = "unicodeCodePoints";
 
-  Json log = {{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"}, {"version", "2.1.0"}};
-  log["runs"].push_back(run);
-  return log.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  // The results are many, so they are written one by one into the run's object.
+  std::string head = dumped(run);
+  head.pop_back();
+  out << R"({"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0","runs":[)"
+      << head << R"(,"results":[)";
+  const char* separator = "\n";
+  for (const core::Finding& finding : results.findings) {
+    out << std::exchange(separator, ",\n")
+        << dumped(resultOf(finding, static_cast<size_t>(finding.kind)));
+  }
+  out << "\n]}]}\n";
 }
 
 }  // namespace cudamem::tools

@@ -124,6 +124,9 @@ class Parser {
       case FlagRole::ForDevice:
         applyToOneSide(value, result_.deviceHasFullDebugInfo);
         break;
+      case FlagRole::ForPtxas:
+        applyToPtxas(value);
+        break;
       case FlagRole::None:
       case FlagRole::Enable:
       case FlagRole::Disable:
@@ -138,7 +141,17 @@ class Parser {
     if (flag->role == FlagRole::LessDebugInfo) hasFullDebugInfo = false;
   }
 
+  void applyToPtxas(const std::string& word) {
+    const size_t equals = word.find('=');
+    const std::string name = word.substr(0, equals);
+    if (expectsRegisterLimit_) result_.registerLimit = word;
+    const bool isLimit = name == "--maxrregcount" || name == "-maxrregcount";
+    expectsRegisterLimit_ = isLimit && equals == std::string::npos;
+    if (isLimit && !expectsRegisterLimit_) result_.registerLimit = word.substr(equals + 1);
+  }
+
   Invocation result_;
+  bool expectsRegisterLimit_ = false;
   std::string language_ = "none";
   bool hasLinkerInput_ = false;
   bool stopsBeforeLink_ = false;

@@ -22,7 +22,8 @@ struct Invocation {
   bool hasStaticTemplateStubs = false;  // Likewise.
   bool hostHasFullDebugInfo = false;
   bool deviceHasFullDebugInfo = false;
-  std::string toolkit;  // From --cuda-path.
+  std::string registerLimit;  // The value of ptxas's --maxrregcount.
+  std::string toolkit;        // From --cuda-path.
   Words architectures;
   Words systemFolders;
 };

@@ -29,6 +29,7 @@ enum class FlagRole {
   LessDebugInfo,
   ForHost,
   ForDevice,
+  ForPtxas,
 };
 
 struct ClangFlag {

@@ -108,6 +108,7 @@ Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchai
   if (invocation.compilesCuda) {
     command.environment["CUDAMEM_PTXAS"] = requireToolkit(toolchain.toolkit).program("ptxas");
     if (!invocation.relocatableDeviceCode) command.environment["CUDAMEM_WHOLE_PROGRAM"] = "1";
+    command.environment["CUDAMEM_MAX_REGISTERS"] = invocation.registerLimit;
     if (invocation.standsInForNvcc) command.environment["CUDAMEM_AS_NVCC"] = "1";
     if (invocation.hasStaticTemplateStubs) command.environment["CUDAMEM_STATIC_STUBS"] = "1";
   }

@@ -1,5 +1,6 @@
 // Allocating and freeing, memory pools, and questions about pointers.
 #include "cpu/api/context.h"
+#include "cpu/api/operations.h"
 #include "cpu/api/table.h"
 
 namespace cudamem::cpu {
@@ -9,9 +10,10 @@ using core::MemoryKind;
 
 constexpr uint64_t kPitchAlignment = 512;
 
-// All pools draw on the same memory, so a pool is only a name.
+// All pools draw on the same memory, so a pool is only a name and a limit.
 struct Pool {
   std::atomic<uint64_t> releaseThreshold = 0;
+  uint64_t maxBytes = 0;
 };
 
 struct Pools {
@@ -59,8 +61,16 @@ cudaError_t allocateFromPool(void** out, size_t sizeBytes, cudaMemPool_t pool,
   const std::shared_ptr<Stream> stream = context().stream(handle);
   if (stream == nullptr) return cudaErrorInvalidResourceHandle;
   if (pools().all.find(pool) == nullptr) return cudaErrorInvalidValue;
-  const auto kind = stream->capture() != nullptr ? MemoryKind::Graph : MemoryKind::StreamOrdered;
-  return allocate(out, sizeBytes, kind, pool);
+  if (stream->capture() == nullptr) {
+    const uint64_t maxBytes = pools().all.find(pool)->maxBytes;
+    if (maxBytes != 0 && sizeBytes > maxBytes - machine().memory.bytesInPool(pool))
+      return cudaErrorMemoryAllocation;
+    return allocate(out, sizeBytes, MemoryKind::StreamOrdered, pool);
+  }
+  const cudaError_t status = allocate(out, sizeBytes, MemoryKind::Graph, pool);
+  if (status != cudaSuccess || sizeBytes == 0) return status;
+  return context().submit(handle, cudaGraphNodeTypeMemAlloc, {},
+                          {addressOf(*out), addressOf(*out) + sizeBytes});
 }
 
 cudaError_t allocateAsync(void** out, size_t sizeBytes, cudaStream_t stream) {
@@ -101,6 +111,9 @@ cudaError_t freeAsync(void* pointer, cudaStream_t handle) {
   const std::optional<MemoryKind> kind = kindOfBlockAt(pointer);
   const std::shared_ptr<Stream> stream = context().stream(handle);
   if (stream == nullptr) return cudaErrorInvalidResourceHandle;
+  if (kind == MemoryKind::Graph && stream->capture() != nullptr) {
+    return context().submit(handle, cudaGraphNodeTypeMemFree, {}, {addressOf(pointer)});
+  }
   if (pointer == nullptr || kind == MemoryKind::Graph) return cudaSuccess;
   if (!isOnDevice(kind) || stream->capture() != nullptr) return cudaErrorInvalidValue;
   return context().submit(handle, cudaGraphNodeTypeMemFree,
@@ -182,8 +195,14 @@ constexpr auto kSetPool = [](int, cudaMemPool_t pool) {
   pools().current = pool;
   return cudaSuccess;
 };
-constexpr auto kCreatePool = [](cudaMemPool_t* out, const cudaMemPoolProps*) {
-  return answer(out, pools().all.add(std::make_shared<Pool>()));
+constexpr auto kSetPoolAt = [](cudaMemLocation*, cudaMemAllocationType, cudaMemPool_t pool) {
+  return kSetPool(0, pool);
+};
+constexpr auto kCreatePool = [](cudaMemPool_t* out, const cudaMemPoolProps* properties) {
+  if (properties == nullptr) return cudaErrorInvalidValue;
+  auto pool = std::make_shared<Pool>();
+  pool->maxBytes = properties->maxSize;
+  return answer(out, pools().all.add(std::move(pool)));
 };
 constexpr auto kDestroyPool = [](cudaMemPool_t pool) {
   if (pool == pools().standard || !pools().all.remove(pool)) return cudaErrorInvalidValue;
@@ -192,6 +211,11 @@ constexpr auto kDestroyPool = [](cudaMemPool_t pool) {
 };
 
 }  // namespace
+
+const void* customPool(const void* named) {
+  const void* pool = named != nullptr ? named : pools().current.load();
+  return pool != pools().standard ? pool : nullptr;
+}
 
 std::span<const ApiRow> allocationFunctions() {
   static const ApiRow kRows[] = {
@@ -218,6 +242,7 @@ std::span<const ApiRow> allocationFunctions() {
       CUDAMEM_API(cudaDeviceGetDefaultMemPool, kStandardPool),
       CUDAMEM_API(cudaDeviceGetMemPool, kCurrentPool),
       CUDAMEM_API(cudaDeviceSetMemPool, kSetPool),
+      CUDAMEM_API(cudaMemSetMemPool, kSetPoolAt),
       CUDAMEM_API(cudaMemPoolCreate, kCreatePool),
       CUDAMEM_API(cudaMemPoolDestroy, kDestroyPool),
       CUDAMEM_API(cudaMemPoolSetAttribute, setPoolAttribute),

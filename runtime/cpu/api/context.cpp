@@ -50,7 +50,8 @@ GraphNode& Context::addNode(Graph& graph, GraphNode node) {
   return *graph.nodes.back();
 }
 
-cudaError_t Context::submit(cudaStream_t handle, cudaGraphNodeType type, Work work) {
+cudaError_t Context::submit(cudaStream_t handle, cudaGraphNodeType type, Work work,
+                            abi::AddressRange memory) {
   const std::shared_ptr<Stream> target = stream(handle);
   if (target == nullptr) return cudaErrorInvalidResourceHandle;
   Capture* capture = target->capture();
@@ -59,7 +60,7 @@ cudaError_t Context::submit(cudaStream_t handle, cudaGraphNodeType type, Work wo
     return cudaSuccess;
   }
   if (capture->isInvalid) return cudaErrorStreamCaptureInvalidated;
-  GraphNode node{type, std::move(work)};
+  GraphNode node{type, std::move(work), memory};
   if (!capture->graph->nodes.empty()) node.after = {capture->graph->nodes.back().get()};
   addNode(*capture->graph, std::move(node));
   return cudaSuccess;

@@ -18,6 +18,7 @@ namespace cudamem::cpu {
 struct GraphNode {
   cudaGraphNodeType type;
   Work work;
+  abi::AddressRange memory{};  // What it allocates or frees.
   std::vector<const GraphNode*> after;
 };
 
@@ -84,7 +85,8 @@ class Context {
   GraphNode& addNode(Graph& graph, GraphNode node);
 
   // Queues the work, or adds it to the stream's capture.
-  cudaError_t submit(cudaStream_t handle, cudaGraphNodeType type, Work work);
+  cudaError_t submit(cudaStream_t handle, cudaGraphNodeType type, Work work,
+                     abi::AddressRange memory = {});
   // These give the machine's fault if it has one, and cudaErrorNotReady if the time runs out.
   cudaError_t wait(const Markers& markers, std::optional<std::chrono::milliseconds> limit = {});
   cudaError_t waitForStream(cudaStream_t handle,

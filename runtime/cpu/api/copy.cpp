@@ -135,6 +135,16 @@ constexpr auto kCopy = [](void* to, const void* from, size_t sizeBytes, cudaMemc
   return perform(copyOf(to, from, sizeBytes, kind), stream...);
 };
 
+constexpr auto kCopyBatch = [](auto* to, auto* from, auto* sizes, size_t count,
+                               auto* /*attributes*/, size_t* /*firstUses*/,
+                               size_t /*attributeCount*/, cudaStream_t stream) {
+  cudaError_t status =
+      to != nullptr && from != nullptr && sizes != nullptr ? cudaSuccess : cudaErrorInvalidValue;
+  for (size_t i = 0; i < count && status == cudaSuccess; ++i)
+    status = kCopy(to[i], from[i], sizes[i], cudaMemcpyDefault, stream);
+  return status;
+};
+
 constexpr auto kCopyPeer = [](void* to, int toDevice, const void* from, int fromDevice,
                               size_t sizeBytes, auto... stream) {
   if (toDevice != 0 || fromDevice != 0) return cudaErrorInvalidDevice;
@@ -256,6 +266,7 @@ std::span<const ApiRow> copyFunctions() {
   static const ApiRow kRows[] = {
       CUDAMEM_API(cudaMemcpy, kCopy),
       CUDAMEM_API(cudaMemcpyAsync, kCopy),
+      CUDAMEM_API(cudaMemcpyBatchAsync, kCopyBatch),
       CUDAMEM_API(cudaMemcpyPeer, kCopyPeer),
       CUDAMEM_API(cudaMemcpyPeerAsync, kCopyPeer),
       CUDAMEM_API(cudaMemcpy2D, kCopy2D),

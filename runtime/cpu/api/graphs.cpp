@@ -41,6 +41,7 @@ Work runAll(std::shared_ptr<const Steps> steps) {
 struct Described {
   cudaGraphNodeType type;
   Prepared prepared;
+  abi::AddressRange memory{};
 };
 
 Described describe() { return {cudaGraphNodeTypeEmpty}; }
@@ -69,9 +70,10 @@ Described describe(cudaGraph_t handle) {
 Described describe(cudaMemAllocNodeParams& params) {
   params.dptr = pointerTo(machine().memory.allocate(params.bytesize, core::MemoryKind::Graph));
   return {cudaGraphNodeTypeMemAlloc,
-          {params.dptr != nullptr ? cudaSuccess : cudaErrorMemoryAllocation}};
+          {params.dptr != nullptr ? cudaSuccess : cudaErrorMemoryAllocation},
+          {addressOf(params.dptr), addressOf(params.dptr) + params.bytesize}};
 }
-Described describe(void* /*freed*/) { return {cudaGraphNodeTypeMemFree}; }
+Described describe(void* freed) { return {cudaGraphNodeTypeMemFree, {}, {addressOf(freed)}}; }
 
 template <class Params>
 Described describe(Params* params) {
@@ -84,9 +86,9 @@ constexpr auto kAddNode = [](cudaGraphNode_t* out, cudaGraph_t handle, const cud
   if (graph == nullptr || out == nullptr || (after == nullptr && count != 0)) {
     return cudaErrorInvalidValue;
   }
-  auto [type, prepared] = describe(params...);
+  auto [type, prepared, memory] = describe(params...);
   if (prepared.status != cudaSuccess) return prepared.status;
-  GraphNode node{type, std::move(prepared.work)};
+  GraphNode node{type, std::move(prepared.work), memory};
   for (const cudaGraphNode_t earlier : std::span(after, count)) {
     node.after.push_back(context().nodes.find(earlier).get());
     if (node.after.back() == nullptr) return cudaErrorInvalidValue;
@@ -96,7 +98,7 @@ constexpr auto kAddNode = [](cudaGraphNode_t* out, cudaGraph_t handle, const cud
 
 constexpr auto kSetNode = [](cudaGraphNode_t handle, auto... params) {
   const std::shared_ptr<GraphNode> node = context().nodes.find(handle);
-  auto [type, prepared] = describe(params...);
+  auto [type, prepared, memory] = describe(params...);
   if (node == nullptr || node->type != type) return cudaErrorInvalidValue;
   if (prepared.status == cudaSuccess) node->work = std::move(prepared.work);
   return prepared.status;

@@ -26,4 +26,7 @@ uint32_t blocksPerMultiprocessor(const Kernel& kernel, uint32_t threads,
 // The limits of the device that we claim to be.
 core::DeviceProperties deviceProperties();
 
+// See core::Device.
+const void* customPool(const void* named);
+
 }  // namespace cudamem::cpu

@@ -26,6 +26,22 @@ uint64_t RangeAllocator::allocate(uint64_t sizeBytes) {
   return address;
 }
 
+bool RangeAllocator::take(uint64_t address, uint64_t sizeBytes) {
+  sizeBytes = core::alignUp(std::max<uint64_t>(sizeBytes, 1), granuleBytes_);
+  const std::scoped_lock lock(mutex_);
+  auto hole = holes_.upper_bound(address);
+  if (hole == holes_.begin()) return false;
+  --hole;
+  const uint64_t begin = hole->first;
+  const uint64_t end = begin + hole->second;
+  if (address + sizeBytes > end) return false;
+  takeHole(hole);
+  if (begin < address) addHole(begin, address - begin);
+  if (address + sizeBytes < end) addHole(address + sizeBytes, end - address - sizeBytes);
+  taken_[address] = sizeBytes;
+  return true;
+}
+
 uint64_t RangeAllocator::release(uint64_t address) {
   const std::scoped_lock lock(mutex_);
   const auto block = taken_.extract(address);

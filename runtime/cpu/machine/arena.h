@@ -25,6 +25,8 @@ class RangeAllocator {
 
   // Zero if there is no room.
   uint64_t allocate(uint64_t sizeBytes);
+  // Allocates just there. False unless all of that is free.
+  bool take(uint64_t address, uint64_t sizeBytes);
   // Returns the size that it took, or zero if nothing was allocated there.
   uint64_t release(uint64_t address);
 

@@ -46,7 +46,11 @@ void Machine::flushOutput() {
 RangeAllocator& Machine::heap() {
   const std::scoped_lock lock(mutex_);
   if (heap_ == nullptr) {
-    const uint64_t base = memory.global().allocate(heapBytes);
+    // At the far end, where no buffer has been that the table may still show as freed.
+    RangeAllocator& global = memory.global();
+    uint64_t base = global.begin() + global.sizeBytes() - core::alignUp(heapBytes, kPageBytes);
+    if (heapBytes > global.sizeBytes() || !global.take(base, heapBytes))
+      base = global.allocate(heapBytes);
     heap_ =
         std::make_unique<RangeAllocator>(base, base != 0 ? heapBytes.load() : 0, kHeapAlignment);
   }

@@ -64,7 +64,8 @@ void Memory::releaseAll() {
   {
     const std::shared_lock lock(mutex_);
     for (const auto& [base, block] : blocks_) {
-      if (block.kind != core::MemoryKind::Variable) bases.push_back(base);
+      if (block.kind != core::MemoryKind::Variable && !core::isPooled(block.kind))
+        bases.push_back(base);
     }
   }
   for (const uint64_t base : bases) release(base);

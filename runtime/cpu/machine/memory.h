@@ -28,7 +28,7 @@ class Memory {
   bool registerHost(uint64_t address, uint64_t sizeBytes);
   // Undoes either. Ignores an address at which nothing starts.
   void release(uint64_t address);
-  // All but the variables.
+  // All but the variables and the memory of pools, as at a reset.
   void releaseAll();
   [[nodiscard]] std::optional<core::PointerInfo> find(uint64_t address) const;
 

@@ -7,6 +7,8 @@
 #include <csignal>
 #include <thread>
 
+#include "core/backend.h"
+
 namespace cudamem::cpu {
 
 void WorkerPool::start(std::function<void()> task) {
@@ -26,6 +28,7 @@ void WorkerPool::work() {
   sigfillset(&blocked);
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  pthread_setname_np(pthread_self(), core::kThreadName);
   std::fesetenv(FE_DFL_ENV);  // A program linked with -ffast-math flushes denormals.
 
   std::unique_lock lock(mutex_);
