@@ -47,8 +47,7 @@ struct Heaps {
   }
 };
 
-template <class Use>
-void withHeaps(Use use) {
+void withHeaps(core::FunctionRef<void(Heaps&)> use) {
   static Heaps& heaps = *new Heaps;  // Needed until the very end.
   guarded([&] {
     const std::lock_guard lock(heaps.mutex);

@@ -45,9 +45,11 @@ class FakeBackend : public Backend {
       return 0;
     }
     uint64_t base = alignUp(addressOf(reserved_), 2 * kMiB) + 2 * kMiB;
-    for (const auto& [other, info] : allocations) {
+    std::map<uint64_t, uint64_t> taken = fences;
+    for (const auto& [other, info] : allocations) taken[other] = other + info.sizeBytes;
+    for (const auto& [other, end] : taken) {
       if (base + sizeBytes <= other) break;
-      base = alignUp(other + info.sizeBytes, 512);
+      base = alignUp(end, 512);
     }
     freeBytes -= sizeBytes;
     allocations[base] = {base, sizeBytes, ++bufferIds_, kind};
@@ -84,8 +86,25 @@ class FakeBackend : public Backend {
     return address - info.base < info.sizeBytes ? std::optional(info) : std::nullopt;
   }
   StreamInfo describeStream(StreamHandle stream) override {
-    if (stream == capturedStream) return {.handle = stream, .captureId = 1};
-    return {.handle = stream, .id = stream, .isBlocking = false};
+    StreamInfo info{.handle = stream,
+                    .isBlocking = stream == kLegacyStream,
+                    .context = context,
+                    .scope = context};
+    (stream == capturedStream ? info.captureId : info.id) = stream;
+    return info;
+  }
+  GraphMemoryUse describeGraph(const void* graph) override {
+    return *static_cast<const GraphMemoryUse*>(graph);
+  }
+  std::optional<abi::AddressRange> reserveAddresses(abi::AddressRange range) override {
+    if (queryPointer(range.begin)) return std::nullopt;
+    const std::lock_guard lock(mutex_);
+    fences[range.begin] = range.end;
+    return range;
+  }
+  void releaseAddresses(abi::AddressRange range) override {
+    const std::lock_guard lock(mutex_);
+    fences.erase(range.begin);
   }
   Status peekLastError(const abi::HostModule*) override { return lastError; }
   void clearLastError(const abi::HostModule*) override { lastError = kSuccess; }
@@ -102,6 +121,7 @@ class FakeBackend : public Backend {
   std::atomic<Status> eventStatus = kSuccess;
   std::set<StreamHandle> busyStreams;
   StreamHandle capturedStream = 0;
+  bool areCopiesStuck = false;
   bool acceptsDirectLaunches = true;
   std::map<std::string, FunctionAttributes> functions;  // A handle points to one of these.
   std::map<std::string, std::vector<std::byte>> globals;
@@ -109,6 +129,8 @@ class FakeBackend : public Backend {
 
   // What they look at.
   std::map<uint64_t, PointerInfo> allocations;
+  std::map<uint64_t, uint64_t> fences;
+  std::atomic<int> waitsForCopies = 0;  // By the program's streams.
   std::atomic<Status> lastError = kSuccess;
   std::atomic<int> uploads = 0;
   std::atomic<int> synchronizations = 0;
@@ -131,6 +153,8 @@ class FakeDevice : public Device {
 
   [[nodiscard]] const DeviceProperties& properties() const override { return backend_.properties; }
   [[nodiscard]] bool exists() const override { return backend_.context == context_; }
+
+  const void* customPool(const void* named) override { return named; }
 
   uint64_t allocate(uint64_t sizeBytes) override {
     if (sizeBytes > backend_.ownBytesLeft) return 0;
@@ -164,6 +188,17 @@ class FakeDevice : public Device {
     return kSuccess;
   }
   Status finishCopies() override { return status(); }
+  Status finishCopiesFor(std::chrono::microseconds) override {
+    return backend_.areCopiesStuck ? kNotReady : status();
+  }
+  Status waitForCopiesInStream(StreamHandle) override {
+    ++backend_.waitsForCopies;
+    return status();
+  }
+  Status writeInStream(uint64_t destination, uint64_t value, StreamHandle) override {
+    std::memcpy(reinterpret_cast<void*>(destination), &value, sizeof value);
+    return status();
+  }
   Status fillInStream(const Rows& rows, uint8_t value, StreamHandle) override {
     for (uint64_t row = 0; row < rows.height; ++row) {
       fill(rows.address + row * rows.pitchBytes, value, rows.widthBytes);

@@ -80,7 +80,7 @@ class HostChecksTest : public SanitizerTest {
   // Whether the real call was made as the program wrote it.
   bool copy(const Copy& what, Status result = kSuccess) {
     bool wasPerformed = false;
-    sanitizer().copies.copy(at(33, "cudaMemcpy"), what, [&](CopyChecker::How how) {
+    sanitizer().copies.copy(at(33, "cudaMemcpy"), {&what, 1}, [&](CopyChecker::How how) {
       wasPerformed = how == CopyChecker::How::AsWritten;
       return result;
     });
@@ -151,7 +151,29 @@ TEST_F(HostChecksTest, UninitPoisonsAndCopiesMarkTheShadow) {
   EXPECT_EQ(launched.variant, "full");
   EXPECT_EQ(launched.bounds.size, 0U);
   EXPECT_NE(state().fastDirectory, state().directory);
-  EXPECT_NE(device::findOwner(state().directory, block).flags() & abi::kShadowed, 0);
+  EXPECT_NE(owner(block).flags() & abi::kShadowed, 0);
+}
+
+TEST_F(HostChecksTest, ADownloadMustFitItsHeapBlock) {
+  const uint64_t block = allocate(kMiB);
+  for (const size_t words : {25, 100'000}) {
+    // Each word looks like the header of a small block.
+    std::vector<uint64_t> array(words, 33);
+    const auto download = [&](size_t first, uint64_t sizeBytes) {
+      return copy({.to = {addressOf(&array[first]), 0, sizeBytes}, .from = {block, 0, sizeBytes}});
+    };
+    for (size_t first = 0; first < 20; ++first) EXPECT_TRUE(download(first, 8 * (words - first)));
+    EXPECT_FALSE(download(0, 8 * words + 4096));
+  }
+  EXPECT_EQ(onlyFinding().allocation->sizeBytes, 200U);
+}
+
+TEST_F(HostChecksTest, AFilterThatMatchesNothingSaysSo) {
+  options = "kernels=Fill";
+  launch(allocate(4), 32);
+  endProcess();
+  EXPECT_THAT(text(),
+              HasSubstr("kernels='Fill' matches none of the kernels that ran, such as fill"));
 }
 
 TEST_F(HostChecksTest, ADoubleFreeGivesAllThreePlaces) {
@@ -189,9 +211,9 @@ class RaceTest : public HostChecksTest {
     sanitizer().process.memory.setObservation(Observation::FromTheStart);
     backend.busyStreams = {kStreamA, kStreamB};
     block = allocateAsync(128, kStreamA);
-    order().recordEvent(&early, 1, backend.describeStream(kStreamB));
+    order().recordEvent(&early, backend.describeStream(kStreamB));
     launch(block, 32, kStreamB);
-    order().recordEvent(&late, 1, backend.describeStream(kStreamB));
+    order().recordEvent(&late, backend.describeStream(kStreamB));
     launch(allocate(128), 32, kStreamB);
   }
   StreamOrder& order() { return sanitizer().process.order; }
@@ -206,7 +228,7 @@ class RaceTest : public HostChecksTest {
 };
 
 TEST_F(RaceTest, AFreeThatOvertakesAnotherStreamsKernelIsAUseAfterFree) {
-  order().waitForEvent(1, backend.describeStream(kStreamA), &early);
+  order().waitForEvent(backend.describeStream(kStreamA), &early);
   ASSERT_TRUE(racesOn(kStreamA));
   EXPECT_EQ(onlyFinding().stack.front().line, 17U);
   EXPECT_EQ(onlyFinding().launch->index, 1U);
@@ -216,14 +238,25 @@ TEST_F(RaceTest, AFreeThatOvertakesAnotherStreamsKernelIsAUseAfterFree) {
 TEST_F(RaceTest, TheKernelsOwnStreamIsOrdered) { EXPECT_FALSE(racesOn(kStreamB)); }
 
 TEST_F(RaceTest, AnEventOrdersIt) {
-  order().waitForEvent(1, backend.describeStream(kStreamA), &late);
+  order().waitForEvent(backend.describeStream(kStreamA), &late);
   EXPECT_FALSE(racesOn(kStreamA));
 }
 
 TEST_F(RaceTest, WaitingForAThirdStreamThatWaitedOrdersIt) {
-  order().waitForEvent(1, backend.describeStream(0xc0), &late);
+  order().waitForEvent(backend.describeStream(0xc0), &late);
   order().streamFinished(0xc0, order().now());
   EXPECT_FALSE(racesOn(kStreamA));
+}
+
+TEST_F(RaceTest, AWaitForASignalMayOrderEvenLaterKernels) {
+  order().waitForSignal(backend.describeStream(kStreamA));
+  launch(block, 32, kStreamB);
+  EXPECT_FALSE(racesOn(kStreamA));
+}
+
+TEST_F(RaceTest, APlainFreeOfPoolMemoryWaitsForNoKernel) {
+  ASSERT_TRUE(racesOn(0));
+  EXPECT_THAT(text(), HasSubstr("cudaFree of a pool's memory does not wait for this kernel"));
 }
 
 TEST_F(RaceTest, AKernelThatIsOverCannotRace) {
@@ -264,13 +297,12 @@ TEST_F(HostChecksTest, APoolInsideAPoolDrawsNoDoubleFree) {
 TEST_F(HostChecksTest, MarksMadeInACaptureStayOutOfTheTable) {
   defineKernel(abi::kFullReadsTable);
   const uint64_t pool = allocate(4096);
-  ++sanitizer().process.openCaptures;
+  beginCapture(kStreamA);
   sanitizer().marks.mark("pool", pool, 100);
   sanitizer().marks.release("pool", pool);
-  sanitizer().process.captureEnded();
+  sanitizer().beforeStreamEnds(kStreamA);
   launch(allocate(4), 32);
-  EXPECT_EQ(device::findOwner(state().directory, pool).sizeAndFlags,
-            abi::makeEntry(pool, 4096, abi::kHasGap).sizeAndFlags);
+  EXPECT_EQ(owner(pool).sizeAndFlags, abi::makeEntry(pool, 4096, abi::kHasGap).sizeAndFlags);
 }
 
 TEST_F(HostChecksTest, OnlyAFailureThatNobodySeesIsAnApiError) {
@@ -406,7 +438,7 @@ TEST_F(HostChecksTest, ASkippedKernelRunsUntouchedAndIsCounted) {
   std::getline(std::ifstream(summary), line);
   std::filesystem::remove(summary);
   EXPECT_EQ(line, R"({"pid":)" + std::to_string(getpid()) +
-                      R"(,"checked_launches":0,"unchecked_launches":1})");
+                      R"(,"checked_launches":0,"unchecked_launches":1,"unlogged_findings":0})");
 }
 
 TEST_F(HostChecksTest, TheDeviceIsToldWhichSitesAreSuppressed) {
@@ -442,6 +474,13 @@ TEST_F(HostChecksTest, RecursionGetsALargerStackThatTheProgramDoesNotSee) {
   provisions.onStackLimitSet();
   launch(allocate(4), 1);
   EXPECT_EQ(backend.limits[Limit::StackBytes], 7168U);
+  EXPECT_TRUE(provisions.giveBackStack());
+  EXPECT_EQ(backend.limits[Limit::StackBytes], 2048U);
+
+  backend.limits[Limit::StackBytes] = 32 * kKiB;
+  provisions.onStackLimitSet();
+  launch(allocate(4), 1);
+  EXPECT_EQ(backend.limits[Limit::StackBytes], 97 * kKiB);
 }
 
 }  // namespace

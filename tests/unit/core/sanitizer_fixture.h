@@ -90,9 +90,7 @@ class SanitizerTest : public testing::Test {
 
   uint64_t allocate(uint64_t sizeBytes, MemoryKind kind = MemoryKind::Device,
                     StreamHandle stream = 0, uint32_t line = 24) {
-    uint64_t base =
-        sanitizer().allocator.recycle(at(line, "cudaMalloc"), {kind, sizeBytes, stream});
-    if (base != 0) return base;
+    uint64_t base = 0;
     sanitizer().allocator.allocate(
         at(line, "cudaMalloc"), {kind, sizeBytes, stream}, [&](uint64_t extraBytes) {
           base = backend.allocate(sizeBytes + extraBytes, kind);
@@ -144,6 +142,23 @@ class SanitizerTest : public testing::Test {
     uint64_t address = 0;
     std::memcpy(&address, backend.globals.at(abi::kStateSymbol).data(), sizeof address);
     return *device::at<abi::State>(address);
+  }
+
+  // The table's entry for a root, as a launch sees it. Zero is a launch that lacks its number.
+  abi::Entry owner(uint64_t root, uint32_t launch = 0) {
+    return device::ownerFor(device::findNeighbours(state().directory, root), root,
+                            {launch, state().oldestLaunch});
+  }
+
+  void beginCapture(StreamHandle stream) {
+    backend.capturedStream = stream;
+    sanitizer().process.captures.beforeBegin();
+    sanitizer().process.captures.afterBegin(backend.describeStream(stream));
+  }
+
+  Status replay(StreamHandle stream, const void* graph = nullptr) {
+    return sanitizer().launcher.launchGraph(at(26, "cudaGraphLaunch"), graph, stream,
+                                            [] { return kSuccess; });
   }
 
   // Does what device code does on the first of `count` faults.

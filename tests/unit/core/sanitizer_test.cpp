@@ -54,15 +54,27 @@ TEST_F(AllocatorTest, ASecondFreeFailsAsItWouldHave) {
   EXPECT_TRUE(backend.allocations.contains(block));
 }
 
-TEST_F(AllocatorTest, FreesAtOnceDuringACaptureOrAfterAnExport) {
+TEST_F(AllocatorTest, FreesAtOnceAfterAnExport) {
   const uint64_t exported = allocate(1000);
-  const uint64_t other = allocate(1000);
   sanitizer().allocator.markExported(exported + 8);
   free(exported);
-  ++sanitizer().process.openCaptures;
-  free(other);
   EXPECT_TRUE(backend.allocations.empty());
   EXPECT_EQ(backend.synchronizations, 0);
+}
+
+TEST_F(AllocatorTest, HoldsMemoryThatIsFreedBesideACapture) {
+  const uint64_t block = allocate(1000);
+  beginCapture(kStreamA);
+  free(block);
+  EXPECT_NE(allocate(1000), block);
+}
+
+TEST_F(AllocatorTest, ACaptureEndsWithItsStream) {
+  beginCapture(kStreamA);
+  sanitizer().beforeStreamEnds(kStreamB);
+  EXPECT_TRUE(sanitizer().process.captures.anyIsOpen());
+  sanitizer().beforeStreamEnds(kStreamA);
+  EXPECT_FALSE(sanitizer().process.captures.anyIsOpen());
 }
 
 TEST_F(AllocatorTest, AnAsyncFreeNeverWaitsNorOvertakesAnotherStream) {
@@ -98,44 +110,65 @@ TEST_F(AllocatorTest, QuarantineHoldsTheNewestFreesThatFit) {
   }
 }
 
-TEST_F(AllocatorTest, ALoopTakesTurnsAmongItsOwnBlocks) {
-  const uint64_t elsewhere = allocate(100, MemoryKind::Device, 0, 20);
-  free(elsewhere);
-  uint64_t previous = elsewhere;
-  for (int round = 0; round < 200; ++round) {
-    const uint64_t block = allocate(100);
-    ASSERT_EQ(launch(block, 32).bounds.size, 100U);
-    ASSERT_EQ(abi::stateOf(launch(previous, 32).bounds), RootState::Freed);
-    ASSERT_EQ(abi::stateOf(launch(elsewhere, 32).bounds), RootState::Freed);
-    ASSERT_TRUE(device::isLive(device::findOwner(state().directory, block)));
-    ASSERT_FALSE(device::isLive(device::findOwner(state().directory, previous)));
-    ASSERT_EQ(free(previous = block), kSuccess);
+TEST_F(AllocatorTest, ALoopNeverGetsAnAddressBack) {
+  for (const uint64_t sizeBytes : {uint64_t{100}, 300 * kMiB}) {
+    const uint64_t first = allocate(sizeBytes);
+    free(first);
+    for (int round = 0; round < 40; ++round) free(allocate(sizeBytes));
+    allocate(sizeBytes);
+    EXPECT_EQ(abi::stateOf(launch(first, 32).bounds), RootState::Freed) << sizeBytes;
+    EXPECT_EQ(owner(first).flags() & abi::kFreed, abi::kFreed) << sizeBytes;
   }
-  EXPECT_EQ(backend.allocations.size(), 1 + Quarantine::kBlocksPerLoop);
+  EXPECT_GT(backend.freeBytes, (uint64_t{8} << 30) - 310 * kMiB);
 }
 
-TEST_F(AllocatorTest, AStreamOrderedLoopSettlesDownToNoUploads) {
-  defineKernel(abi::kFullReadsTable);
-  backend.busyStreams = {kStreamA};
-  for (size_t round = 0; round < 3 * Quarantine::kBlocksPerLoop; ++round) {
-    if (round == Quarantine::kBlocksPerLoop) backend.uploads = 0;
-    const uint64_t block = allocateAsync(100, kStreamA);
-    launch(block, 32, kStreamA);
-    free(block, kStreamA);
-    ASSERT_TRUE(device::isLive(device::findOwner(state().directory, block)));
-  }
-  EXPECT_EQ(backend.uploads, 0);
-  allocateAsync(100, kStreamB);
-  EXPECT_EQ(backend.allocations.size(), Quarantine::kBlocksPerLoop + 1);
+TEST_F(AllocatorTest, GivesAddressesBackWhenMemoryRunsOut) {
+  free(allocate(300 * kMiB));
+  EXPECT_EQ(backend.fences.size(), 1U);
+  EXPECT_EQ(allocate(uint64_t{9} << 30), 0U);
+  EXPECT_TRUE(backend.fences.empty());
 }
 
-TEST_F(AllocatorTest, AResetForgetsTheContextsMemory) {
+TEST_F(AllocatorTest, APoolThatMayHaveALimitGetsNoGapAndNoQuarantine) {
+  const int pool = 0;
+  const auto extraBytes = [&] {
+    uint64_t extra = 0;
+    uint64_t base = 0;
+    sanitizer().allocator.allocate(
+        at(24, "cudaMallocFromPoolAsync"), {MemoryKind::StreamOrdered, 512, kStreamA, &pool},
+        [&](uint64_t bytes) {
+          base = backend.allocate(512 + (extra = bytes), MemoryKind::StreamOrdered);
+          return Grant{kSuccess, base, 512, bytes};
+        });
+    free(base, kStreamA);
+    return extra;
+  };
+  EXPECT_EQ(extraBytes(), 0U);
+  sanitizer().allocator.poolCreated(&pool, kMiB);
+  EXPECT_EQ(extraBytes(), 0U);
+  EXPECT_TRUE(backend.allocations.empty());
+  sanitizer().allocator.poolCreated(&pool, 0);
+  EXPECT_EQ(extraBytes(), abi::kGapBytes);
+}
+
+TEST_F(AllocatorTest, AnUnseenResetForgetsTheContextsMemory) {
   const uint64_t block = allocate(128);
   backend.free(block);
   ++backend.context;
   ASSERT_EQ(backend.allocate(4000), block);
   EXPECT_EQ(launch(block, 1000).variant, "plain");
   EXPECT_EQ(sanitizer().contexts.all()->size(), 1U);
+}
+
+TEST_F(AllocatorTest, AResetFreesAllButPoolMemory) {
+  const uint64_t block = allocate(128);
+  const uint64_t pooled = allocateAsync(128, kStreamA);
+  backend.free(block);
+  ++backend.context;
+  sanitizer().contexts.sweep();
+  EXPECT_NE(allocate(128), block);
+  EXPECT_EQ(abi::stateOf(launch(block, 32).bounds), RootState::Freed);
+  EXPECT_EQ(launch(pooled, 33).bounds.size, 128U);
 }
 
 using LaunchTest = SanitizerTest;
@@ -169,7 +202,7 @@ TEST_F(LaunchTest, AnyOriginNeedsFullChecksAndTheTable) {
   options = "origin=0";
   const uint64_t block = allocate(128);
   EXPECT_EQ(launch(block, 32).variant, "full");
-  EXPECT_EQ(device::findOwner(state().directory, block).size(), 128U);
+  EXPECT_EQ(owner(block).size(), 128U);
   EXPECT_EQ(state().flags, abi::kAnyOrigin);
 }
 
@@ -242,6 +275,48 @@ TEST_F(LaunchTest, ARefusedVariantLeavesNoErrorBehind) {
   EXPECT_EQ(launched.variant, "plain");
   EXPECT_EQ(launched.status, kSuccess);
   EXPECT_EQ(backend.lastError, kSuccess);
+  EXPECT_THAT(text(), HasSubstr("fill ran unchecked, launched at /src/demo.cu:25: CUDA refused"));
+}
+
+TEST_F(LaunchTest, ASecondTryKeepsAnErrorThatWasNotRead) {
+  const uint64_t block = allocate(128);
+  launch(block, 32);
+  launchNeedsBytes = backend.freeBytes;
+  free(allocate(kMiB));
+  backend.lastError = kInvalidValue;
+  EXPECT_EQ(launch(block, 32).status, kSuccess);
+  EXPECT_NE(backend.lastError, kSuccess);
+}
+
+TEST_F(LaunchTest, BlocksThatWaitForEachOtherStayOnTheDeviceTogether) {
+  defineKernel(abi::kMayWait);
+  backend.functions["fill__cudamem_full_ab"].registers = 64;
+  const uint64_t block = allocate(4);
+  const auto variantFor = [&](uint32_t blocks) {
+    return launch(block, {.shape = {{blocks, 1, 1}, {256, 1, 1}, 0}}).variant;
+  };
+  EXPECT_EQ(variantFor(2), "full");
+  EXPECT_EQ(variantFor(8), "own");
+  EXPECT_EQ(variantFor(9), "full");
+}
+
+TEST_F(LaunchTest, ForgetsWhatALostObserverHadToldIt) {
+  bool isObserving = true;
+  sanitizer().process.memory.setObservation(Observation::FromTheStart, [&] { return isObserving; });
+  const uint64_t block = backend.allocate(64);
+  sanitizer().allocator.add({"cuMemAlloc"}, MemoryKind::Device, {block, block + 64});
+  isObserving = false;
+  backend.free(block);
+  ASSERT_EQ(backend.allocate(256), block);
+  EXPECT_EQ(launch(block, 64).variant, "plain");
+}
+
+TEST_F(LaunchTest, ACopyDoesNotBoundRegisteredMemoryOnADeviceThatReadsAll) {
+  backend.properties.readsPageableMemory = true;
+  const uint64_t registered = backend.allocate(128, MemoryKind::Registered);
+  allocate(4);
+  sanitizer().process.memory.lookUp(registered);
+  EXPECT_EQ(launch(registered, 64).variant, "plain");
 }
 
 TEST_F(LaunchTest, OnlyAnOrdinaryLaunchOutsideCapturesGoesRoundCudart) {
@@ -251,8 +326,8 @@ TEST_F(LaunchTest, OnlyAnOrdinaryLaunchOutsideCapturesGoesRoundCudart) {
   EXPECT_EQ(backend.directLaunches, 0);
   EXPECT_EQ(launch(block, ordinary).variant, "");
   EXPECT_EQ(backend.directLaunches, 1);
-  ++sanitizer().process.openCaptures;
-  EXPECT_EQ(launch(block, ordinary).variant, "full");
+  backend.capturedStream = kLegacyStream;
+  EXPECT_EQ(launch(block, ordinary).variant, "own");
   EXPECT_EQ(backend.directLaunches, 1);
 }
 
@@ -284,19 +359,83 @@ TEST_F(LaunchTest, VariantsFollowARaisedSharedMemoryLimit) {
   EXPECT_EQ(backend.functions["fill__cudamem_full_ab"].maxDynamicSharedBytes, 100'000U);
 }
 
-TEST_F(LaunchTest, ARunningReaderSeesNewBlocksAndKeepsFreedOnes) {
-  defineKernel(abi::kFullReadsTable);
-  backend.busyStreams = {kStreamA};
-  const uint64_t block = allocateAsync(4, kStreamA);
-  launch(block, 32, kStreamA);
+class StreamOrderTest : public SanitizerTest {
+ protected:
+  void SetUp() override {
+    defineKernel(abi::kFullReadsTable);
+    sanitizer().process.memory.setObservation(Observation::FromTheStart);
+    backend.busyStreams = {kStreamA, kStreamB};
+    block = allocateAsync(4, kStreamA);
+    launch(block, 32, kStreamA);
+  }
+  bool isLive(uint64_t root, uint32_t launch) { return device::isLive(owner(root, launch)); }
+
+  uint64_t block = 0;
+};
+
+TEST_F(StreamOrderTest, AFreeHoldsForLaterLaunchesOnly) {
   free(block, kStreamA);
   const uint64_t later = allocate(100);
-  EXPECT_EQ(device::findOwner(state().directory, later).size(), 100U);
-  EXPECT_TRUE(device::isLive(device::findOwner(state().directory, block)));
+  EXPECT_EQ(owner(later, 1).size(), 100U);
+  launch(later, 32, kStreamB);
+  EXPECT_TRUE(isLive(block, 1));
+  EXPECT_FALSE(isLive(block, 2));
+  EXPECT_TRUE(isLive(block, 0));
 
   synchronize();
   launch(later, 32, kStreamA);
-  EXPECT_FALSE(device::isLive(device::findOwner(state().directory, block)));
+  EXPECT_FALSE(isLive(block, 0));
+}
+
+TEST_F(StreamOrderTest, AReplaySeesAFreeOnceEarlierReadersAreOrderedBeforeIt) {
+  free(block, kStreamA);
+  replay(kStreamB);
+  EXPECT_TRUE(isLive(block, 0));
+  sanitizer().process.order.streamFinished(kStreamB, sanitizer().process.order.now());
+  replay(kStreamA);
+  EXPECT_FALSE(isLive(block, 0));
+  EXPECT_TRUE(isLive(block, 1));
+}
+
+TEST_F(StreamOrderTest, AStuckUploadHoldsUpStreamsAndNotTheHost) {
+  const auto& control = *device::at<abi::RingControl>(state().ringControl);
+  allocate(100);
+  EXPECT_EQ(control.tableVersion, 0U);
+  backend.areCopiesStuck = true;
+  launch(allocate(100), 32, kStreamB);
+  EXPECT_EQ(control.tableVersion, 1U);
+  EXPECT_EQ(backend.waitsForCopies, 1);
+  backend.areCopiesStuck = false;
+  launch(block, 32, kStreamB);
+  EXPECT_EQ(backend.waitsForCopies, 1);
+}
+
+TEST_F(StreamOrderTest, AGraphsMemoryIsLiveFromItsLaunchToItsFree) {
+  const uint64_t base = block + kMiB;
+  // Two outputs take the place of a scratch buffer.
+  const GraphMemoryUse graph{{{base, base + 8192}, {base, base + 64}, {base + 512, base + 576}},
+                             {base}};
+  GraphMemory& graphs = sanitizer().process.graphMemory;
+  graphs.define(&graph, &graph);
+  for (int round = 0; round < 2; ++round) {
+    replay(kStreamA, &graph);
+    graphs.freed(base, 0);
+    EXPECT_EQ(launch(base + 512, 32, kStreamA).variant, "plain");
+    graphs.freed(base + 512, 0);
+    EXPECT_EQ(abi::stateOf(launch(base + 512, 32, kStreamA).bounds), RootState::Freed);
+  }
+}
+
+TEST_F(StreamOrderTest, AGraphThatIsLaunchedUnseenKeepsWhatIsFreedBehindIt) {
+  sanitizer().process.memory.setObservation(Observation::None);
+  backend.capturedStream = kStreamB;
+  launch(block, 32, kStreamB);
+  synchronize();
+  free(block, kStreamA);
+  EXPECT_EQ(owner(allocate(100)).size(), 100U);
+  EXPECT_TRUE(isLive(block, 0));
+  synchronize();
+  EXPECT_FALSE(isLive(block, 0));
 }
 
 TEST_F(LaunchTest, RefusesAnotherVersionsImage) {
@@ -410,6 +549,20 @@ TEST_F(RecordTest, ADeadContextStillGivesAFloorForTheCount) {
   backend.deviceStatus = kLaunchFailure;
   synchronize();
   EXPECT_EQ(findings().at(0).count, 64U);
+}
+
+TEST_F(RecordTest, ARepeatWithAnotherBufferIsListedInTheOneFinding) {
+  for (const uint32_t line : {20U, 21U, 21U}) {
+    const uint64_t block = allocate(100, MemoryKind::Device, 0, line);
+    abi::Record& made = record(launch(block, 32), Fault::OutOfBounds, block + 100);
+    made.slot = 0;
+    made.isRepeat = line != 20 ? 1 : 0;
+    synchronize();
+  }
+  const Finding finding = onlyFinding();
+  ASSERT_EQ(finding.others.size(), 1U);
+  EXPECT_EQ(finding.others[0].allocation->allocated.front().line, 21U);
+  EXPECT_THAT(text(), HasSubstr("demo.cu:17 is also seen with a 100-byte buffer"));
 }
 
 TEST_F(RecordTest, StoppedThreadsAddANote) {

@@ -29,6 +29,23 @@ TEST(Suppressions, MatchKernelFunctionFileOrLine) {
   }
 }
 
+TEST(Suppressions, MatchWholeNamesOfAPath) {
+  const auto hides = [](const std::string& pattern) {
+    Suppressions suppressions;
+    suppressions.add("*:" + pattern);
+    return suppressions.match({.stack = {{"/home/reduce_app/lib/three.cu", "kernel", 2, 38}}});
+  };
+  for (const char* pattern :
+       {"reduce_app", "reduce_app/", "three", ".cu", "reduce*/three.cu", "./three.cu:2",
+        "three.cu:2:38", "../lib/three.cu", "^/home/*", "/lib/"}) {
+    EXPECT_TRUE(hides(pattern)) << pattern;
+  }
+  for (const char* pattern :
+       {"reduce", "ree.cu", "three.c", "three.cu:2:3", "three.cu:38", "^lib", "lib:2"}) {
+    EXPECT_FALSE(hides(pattern)) << pattern;
+  }
+}
+
 using UserFiles = FileTest;
 
 TEST_F(UserFiles, ASuppressedFindingIsOnlyCounted) {
@@ -52,6 +69,22 @@ TEST_F(UserFiles, AMistakeNamesItsLine) {
               ThrowsMessage<OptionError>(HasSubstr("o:2: bad value '2' for 'sync'")));
   EXPECT_THAT([&] { parseOptions(formatOption("include", write("o", "include=" + path("o")))); },
               ThrowsMessage<OptionError>(HasSubstr("include each other")));
+}
+
+TEST_F(UserFiles, Utf16IsRefusedByName) {
+  using namespace std::string_literals;
+  for (const std::string& text : {"\xff\xfeh\0"s, "h\0a\0"s}) {
+    EXPECT_THAT([&] { parseOptions(formatOption("include", write("o", text))); },
+                ThrowsMessage<OptionError>(HasSubstr("UTF-16")));
+  }
+}
+
+TEST(Patterns, ASemicolonIsNoSeparatorAndALongNameIsNoProblem) {
+  EXPECT_THAT([] { parseOptions("kernels=beta;exitcode=3"); },
+              ThrowsMessage<OptionError>(HasSubstr("semicolon")));
+  const std::string name(200'000, 'x');
+  EXPECT_FALSE(Pattern{".*thrust.*"}.matches(name));
+  EXPECT_TRUE(Pattern{"^(x|y)*thrust$"}.matches(name.substr(0, 45'000) + "thrust"));
 }
 
 TEST_F(UserFiles, OptionsAreReadWhereTheyAreIncluded) {

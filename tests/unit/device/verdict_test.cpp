@@ -86,8 +86,8 @@ TEST(Shadow, KnowsEachByteAndTrustsWritesThatItDidNotSee) {
 
   shadow.markWritten(read(base, 3));
   EXPECT_FALSE(shadow.readsUnwritten(read(base, 3)));
-  EXPECT_TRUE(shadow.readsUnwritten(read(base, 4)));
-  EXPECT_FALSE(shadow.readsUnwritten(read(base, 4, abi::kAggregate)));
+  EXPECT_FALSE(shadow.readsUnwritten(read(base, 4)));
+  EXPECT_TRUE(shadow.readsUnwritten(read(base + 3, 2)));
   EXPECT_TRUE(shadow.readsUnwritten(read(base + 8, 1)));
   memory[1] = abi::kPoisonByte;
   EXPECT_FALSE(shadow.readsUnwritten(read(base + 8, 1)));

@@ -79,11 +79,14 @@ TEST(NvccFlags, NamesWhatItCannotHonour) {
   EXPECT_THAT([] { flags("-arch=hopper"); }, refusal("'hopper'"));
   EXPECT_THAT([] { flags("-o"); }, refusal("after '-o'"));
   EXPECT_THAT([] { flags("b.cu -o a.o"); }, refusal("single input"));
-  EXPECT_THAT(plan("-c a.cu -Xcompiler -fopenmp").warnings, ElementsAre(HasSubstr("one thread")));
 }
 
 TEST(NvccFlags, Architectures) {
-  const auto of = [](const char* line) { return namedArchitectures(parse(line)); };
+  const auto of = [](const char* line) {
+    Words gpus;
+    for (const GpuTarget& target : gpuTargets(parse(line), {})) gpus.push_back(target.gpu);
+    return gpus;
+  };
   EXPECT_THAT(of(""), ElementsAre("sm_75"));
   EXPECT_THAT(of("-arch sm_90a"), ElementsAre("sm_90a"));
   EXPECT_THAT(of("-arch=compute_80 -code=sm_80,sm_86"), ElementsAre("sm_80", "sm_86"));
@@ -100,7 +103,7 @@ TEST(NvccFlags, OptimisesDeviceCodeByDefaultAndHostCodeOnRequest) {
 
 TEST(NvccFlags, HostFlagsLeaveDeviceCodeAlone) {
   EXPECT_THAT(flags("-Xcompiler '-ffast-math -Werror,-fPIC'"),
-              HasSubstr("-Xarch_host -ffast-math -fPIC"));
+              HasSubstr("-Xarch_host -ffast-math -Xarch_host -fPIC"));
   EXPECT_THAT(flags("-forward-unknown-to-host-compiler -Wall"), HasSubstr(" -Wall"));
 }
 
@@ -113,7 +116,7 @@ TEST(NvccFlags, FastMathYieldsToExplicitSettings) {
 
 TEST(NvccPlan, CompilesSourcesAndLetsNvccLinkThemInPlace) {
   EXPECT_THAT(steps("x.o a.cu -lm old.cu -o app"),
-              ElementsAre(EndsWith("-x cuda a.cu -o /s/2_bare.o"), EndsWith("loader.c -o /s/1_a.o"),
+              ElementsAre(EndsWith("-x cuda a.cu -o /s/2_bare.o"), EndsWith("-o /s/1_a.o"),
                           AllOf(StartsWith("/cuda/bin/nvcc"), EndsWith("-c old.cu -o /s/3_old.o")),
                           StartsWith("/cuda/bin/nvcc x.o /s/1_a.o -lm /s/3_old.o -o app")));
 }
@@ -131,6 +134,11 @@ TEST(NvccPlan, OwnArchitectureAndNoLinkTimeOptimisationReachNvcc) {
               StartsWith("/cuda/bin/nvcc -gencode=arch=compute_90,code=sm_90 -dlink"));
   EXPECT_THAT(steps("-dlto -gencode arch=compute_90,code=lto_90 a.o").front(),
               StartsWith("/cuda/bin/nvcc -gencode arch=compute_90,code=sm_90 a.o"));
+}
+
+TEST(NvccPlan, AnUncheckedListMayHaveComments) {
+  EXPECT_THAT(parseUncheckedList("# all\r\nthree.cu # why\r\n\r\n c#/a.cu\n"),
+              ElementsAre("three.cu", "c#/a.cu"));
 }
 
 TEST(NvccPlan, DependenciesNameTheRealOutput) {
