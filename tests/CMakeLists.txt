@@ -49,6 +49,6 @@ endfunction()
 
 cudamem_add_python_tests(include_direction_test.py)
 
-foreach(folder unit pass driver programs fuzz)
+foreach(folder unit pass driver fake_driver programs fuzz)
   add_subdirectory(${folder})
 endforeach()

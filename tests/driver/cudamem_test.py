@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 from workspace import CLANG, CUDAMEM, DEMO, Workspace
@@ -92,9 +91,38 @@ class Report(Workspace):
         schema = os.environ.get("CUDAMEM_SARIF_SCHEMA")
         if not schema:
             self.skipTest("CUDAMEM_SARIF_SCHEMA does not name OASIS's sarif-schema-2.1.0.json")
-        import jsonschema
+        self.odd_sarif()
+        self.call("jsonschema", "--instance", "out", schema)
 
-        jsonschema.validate(self.odd_sarif(), json.loads(Path(schema).read_text()))
+    def test_every_result_has_a_message_and_a_place(self):
+        self.write("a.cu", "\n\n/*é*/a[4] = 1;\n")
+        worded = finding(f"{self.folder}/a.cu", column=7, stack=None, message="out-of-bounds write")
+        worded = worded.replace(
+            "out-of-bounds write", "out-of-bounds write of 4 bytes in global memory"
+        )
+        log = self.write("log", worded + '\n{"version":1,"kind":"hang"}\n')
+        run = json.loads(self.report("sarif", log)[1])["runs"][0]
+        places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+        self.assertEqual((run["columnKind"], len(places)), ("unicodeCodePoints", 2))
+        self.assertEqual(places[0]["region"]["startColumn"], 6)
+        self.assertIn("write of 4 bytes", run["results"][0]["message"]["text"])
+        failure = ElementTree.fromstring(self.report("junit", log)[1])[0][0][0]
+        self.assertIn("write of 4 bytes", failure.get("message"))
+
+    def test_a_huge_line_or_another_encoding_costs_no_other_finding(self):
+        huge = self.write("huge", "x" * (17 << 20) + f"\n{finding()}\n")
+        wide = self.folder / "wide"
+        wide.write_text(finding(line=4), encoding="utf-16")
+        output, text = self.report("text", huge, wide)
+        self.assertIn("huge:1: the line is longer than 16 MiB", output)
+        self.assertIn("wide is in UTF-16", output)
+        self.assertIn("a.cu:3", text)
+
+    def test_lists_the_other_launch_places_of_one_finding(self):
+        other = finding(launch={"file": "/src/b.cu", "line": 21})
+        output, text = self.report("text", self.write("log", f"{finding()}\n{other}\n{other}\n"))
+        self.assertIn("1 finding in", output)
+        self.assertEqual(text.count("b.cu:21"), 1)
 
 
 class Run(Workspace):
@@ -106,6 +134,22 @@ class Run(Workspace):
         output = self.run_fake("3", "0", status=0)
         self.assertIn(
             "0 findings in 3 checked launches by 1 process; 1 launch ran unchecked", output
+        )
+
+    def test_fails_when_a_child_could_not_log_its_finding(self):
+        self.call(CLANG, "-fsanitize-cudamem", DEMO)
+        child = 'CUDAMEM_OPTIONS="$CUDAMEM_OPTIONS json=/dev/full" ./a.out; true'
+        output = self.call(CUDAMEM, "run", "--junit", "j.xml", "--", "sh", "-c", child, status=66)
+        self.assertIn("1 finding could not be logged", output)
+        self.assertEqual(ElementTree.parse(self.folder / "j.xml").getroot().get("errors"), "1")
+
+    def test_relative_files_hold_for_a_child_in_another_folder(self):
+        self.call(CLANG, "-fsanitize-cudamem", DEMO)
+        self.write("known.supp", "out-of-bounds:./demo.cu:7\n")
+        self.write("options", "suppressions=known.supp\n")
+        child = ["sh", "-c", "mkdir other && cd other && ../a.out"]
+        self.assertIn(
+            "0 findings", self.call(CUDAMEM, "run", "--options", "include=options", *child)
         )
 
     def test_fails_when_nothing_was_checked(self):

@@ -1,10 +1,20 @@
 """What the plugin makes of kernels, as the PTX and ptxas tell it."""
 
 import re
+import struct
 
-from workspace import CLANG, INPUTS, Workspace
+from workspace import CLANG, INPUTS, TOOLKIT, Workspace
 
 MAY_WAIT = 1 << 9  # abi::kMayWait
+FLAGS, STACK_GROWTH = 1, 11  # Among the words of abi::KernelInfo.
+
+
+def descriptions(ptx):
+    found = re.findall(r"(\w+)__cudamem_info\[\d+\] = \{([^}]*)", ptx)
+    return {
+        name: struct.unpack_from("12I", bytes(map(int, values.split(","))) + bytes(48))
+        for name, values in found
+    }
 
 
 class DeviceCode(Workspace):
@@ -14,10 +24,9 @@ class DeviceCode(Workspace):
         return (self.folder / "a.ptx").read_text()
 
     def waiting(self, ptx: str) -> set[str]:
-        # A description begins with the version, and the flags above it.
-        infos = re.findall(r"(\w+)__cudamem_info\[\d+\] = \{(\d+)", ptx)
+        infos = descriptions(ptx)
         self.assertEqual(len(infos), 10)
-        return {name for name, word in infos if int(word) >> 32 & MAY_WAIT}
+        return {name for name, words in infos.items() if words[FLAGS] & MAY_WAIT}
 
     def test_knows_which_kernels_may_wait(self) -> None:
         source = INPUTS / "waiting.cu"
@@ -26,3 +35,58 @@ class DeviceCode(Workspace):
         # Without optimisation, an atomic's operands are out of sight.
         unsure = {"takesTickets", "retriesSwap"}
         self.assertEqual(self.waiting(self.ptx(source, "-O0")) - unsure, waits)
+
+    def registers(self, source: object, *flags: str) -> dict[str, int]:
+        device_only = ["--offload-arch=sm_90", "--cuda-device-only", "-c", "-Xcuda-ptxas", "-v"]
+        log = self.call(CLANG, "-fsanitize-cudamem", *device_only, *flags, source)
+        found = re.findall(r"(?s)entry function '(\w+?)(?:_[0-9a-f]+)?' .*?Used (\d+) reg", log)
+        return {name: int(count) for name, count in found}
+
+    def test_a_kernel_that_waits_fits_the_device_as_without_checks(self) -> None:
+        for level in ("-O0", "-O2"):
+            self.assertLessEqual(self.registers(INPUTS / "waiting.cu", level)["waitsAtBarrier"], 32)
+
+    def test_honours_a_register_limit_from_the_command_line(self) -> None:
+        self.write(
+            "k.cu",
+            """__device__ __noinline__ float at(const float* p, int i) { return p[i]; }
+            extern "C" __global__ void mix(float* p, int rounds) {
+              float state[96];
+              _Pragma("unroll") for (int i = 0; i < 96; ++i) state[i] = p[i];
+              _Pragma("unroll 1") for (int round = 0; round < rounds; ++round) {
+                const float weight = at(p, round);
+                _Pragma("unroll") for (int i = 0; i < 96; ++i) state[i] += weight * state[95 - i];
+              }
+              _Pragma("unroll") for (int i = 0; i < 96; ++i) p[i] = state[i];
+            }
+            """,
+        )
+        used = self.registers("k.cu", "-O2", "-Xcuda-ptxas", "--maxrregcount=64")
+        self.assertLessEqual(max(used["mix"], used["mix__cudamem_plain"]), 64)
+
+    def test_says_how_much_checks_enlarge_a_recursive_frame(self) -> None:
+        self.write(
+            "k.cu",
+            """__device__ int depth(const int* up, int at) { return at < 0 ? 0 : at ^ depth(up, up[at]) * 3; }
+            __global__ void k(int* p) { *p = depth(p, 1); }
+            """,
+        )
+        (words,) = descriptions(self.ptx("k.cu", "-O2")).values()
+        log = self.call(TOOLKIT / "bin/ptxas", "-v", "-arch=sm_90", "a.ptx")
+        frames = dict(re.findall(r"depth\w+__cudamem_(plain|v)\d*\s+(\d+) bytes stack", log))
+        self.assertGreaterEqual(words[STACK_GROWTH] * int(frames["plain"]), int(frames["v"]))
+
+    def test_a_skipped_bulk_copy_signals_the_barrier_that_it_named(self) -> None:
+        self.write(
+            "k.cu",
+            """__global__ void k(const int* from, unsigned to, unsigned barriers, unsigned bytes) {
+              asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                           " [%0], [%1], %2, [%3+24];" :: "r"(to), "l"(from), "r"(bytes), "r"(barriers));
+            }
+            """,
+        )
+        ptx = self.ptx("k.cu", "-O2")
+        signalled = re.findall(r"mbarrier\.complete_tx\S* \[(%r\d+)\]", ptx)
+        self.assertNotEqual(signalled, [])
+        for register in signalled:
+            self.assertRegex(ptx, rf"add\.s32\s+{register}, %r\d+, 24;")

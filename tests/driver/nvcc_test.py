@@ -1,5 +1,6 @@
 """cudamem-nvcc and the CMake package, on projects written for nvcc."""
 
+import re
 import shutil
 import sys
 
@@ -46,6 +47,21 @@ class Projects(Workspace):
         self.build_with_cmake(f"-DCMAKE_CUDA_COMPILER={NVCC}")
         self.assert_is_checked("out/scale")
 
+    def test_cmake_with_cuda_calls_in_cpp_files(self):
+        with (self.folder / "CMakeLists.txt").open("a") as file:
+            file.write(
+                "target_include_directories(scale PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})\n"
+            )
+        with (self.folder / "main.cpp").open("a") as file:
+            file.write("#include <cuda_runtime.h>\nvoid* memory;\n")
+            file.write("int allocated = cudaMalloc(&memory, 4) == 0 ? 0 : (std::abort(), 0);\n")
+        self.build_with_cmake(
+            f"-DCMAKE_CUDA_COMPILER={NVCC}",
+            f"-DCMAKE_CXX_COMPILER={PREFIX}/bin/cudamem-clang++",
+            "-DCMAKE_CXX_FLAGS=-fsanitize-cudamem",
+        )
+        self.assert_is_checked("out/scale")
+
     def test_cmake_package(self):
         with (self.folder / "CMakeLists.txt").open("a") as file:
             file.write("find_package(cudamem REQUIRED)\ncudamem_instrument(kernels)\n")
@@ -59,6 +75,7 @@ class MixedObjects(Workspace):
     """One file launches kernels that another defines, and nvcc compiles either."""
 
     def link(self, launcher, definer, *flags):
+        flags += ("-static-global-template-stub=false",)
         for compiler, name in ((launcher, "launches"), (definer, "kernels")):
             self.call(compiler, ARCH_FLAG, *flags, "-O2", "-c", INPUTS / f"{name}.cu")
         self.call(NVCC, ARCH_FLAG, *flags, "launches.o", "kernels.o")
@@ -76,10 +93,86 @@ class MixedObjects(Workspace):
         self.assert_finds(["./a.out", "5"], "kernels.cu:4")
 
     def test_kernels_left_to_nvcc(self):
-        for flags in (["-rdc=true"], ["-static-global-template-stub=false"]):
+        for flags in (["-rdc=true"], []):
             self.link(NVCC, TOOLKIT / "bin/nvcc", *flags)
         self.need_gpu()
         self.assertIn("last is 12", self.call("./a.out", "4"))
+
+
+class BesideNvcc(Workspace):
+    """The same command gives the same program with either compiler."""
+
+    def with_both(self, build):
+        ours, theirs = build(NVCC), build(TOOLKIT / "bin/nvcc")
+        self.assertEqual(ours, theirs)
+        return ours
+
+    def test_template_stubs_macros_and_openmp(self):
+        def build(nvcc):
+            flags = [
+                ARCH_FLAG,
+                r'-DTEXT="a\\\\b"',
+                "-Xcompiler",
+                "-fopenmp,-fPIC",
+                INPUTS / "as_nvcc.cu",
+            ]
+            self.call(nvcc, *flags, "-DSECOND", "-c", "-o", "second.o")
+            self.call(nvcc, *flags, "second.o")
+            self.call(nvcc, ARCH_FLAG, "-shared", "second.o", "-o", "second.so")
+            return self.call("./a.out"), "apply" in self.call("nm", "-D", "second.so")
+
+        output, is_exported = self.with_both(build)
+        self.assertRegex(output, "shared 0, .* threads 3, sum 4950, last 99, tasks 45")
+        self.assertFalse(is_exported)
+
+    def test_kernels_and_variables_of_a_library_are_hidden(self):
+        self.write(
+            "k.cu",
+            """__device__ int hiddenData; __global__ void hiddenKernel() { ++hiddenData; }
+            __attribute__((visibility("default"))) __global__ void shownKernel() {}
+            """,
+        )
+
+        def build(nvcc):
+            self.call(nvcc, ARCH_FLAG, "-shared", "-Xcompiler", "-fPIC", "k.cu", "-o", "k.so")
+            symbols = self.call("nm", "-DC", "--defined-only", "k.so")
+            return set(re.findall(r" ((?:hidden|shown)\w+)", symbols))
+
+        self.assertEqual(self.with_both(build), {"shownKernel"})
+
+    def test_device_code_gets_the_same_maths_and_macros(self):
+        self.write(
+            "k.cu",
+            """__global__ void k(float* p, int* n) {
+              p[0] = expf(p[1]) + powf(p[2], p[3]) + log10f(p[4]) + tanhf(p[5]) + p[6] / p[7];
+              n[0] = n[1] + n[2];
+            #ifdef __CUDA_ARCH__
+              asm volatile("mov.b32 %0, %1; // arch" : "=r"(n[3]) : "n"(__CUDA_ARCH__));
+            #endif
+            #ifdef __CUDA_ARCH_SPECIFIC__
+              asm volatile("mov.b32 %0, %1; // arch" : "=r"(n[4]) : "n"(__CUDA_ARCH_SPECIFIC__));
+            #endif
+            }
+            """,
+        )
+
+        def build(nvcc):
+            found = []
+            for target in ("compute_75,code=compute_75", "compute_90a,code=compute_90a"):
+                flags = ["-use_fast_math", "-Xcompiler", "-ftrapv", f"-gencode=arch={target}"]
+                self.call(nvcc, "-ptx", *flags, "k.cu")
+                ptx = re.search(r"(?s)\.entry.*?\n\}", (self.folder / "k.ptx").read_text())[0]
+                words = re.findall(r"\b(?:ex2|lg2|tanh|div)\.(?:approx|rn|full)|\btrap;", ptx)
+                found.append((set(words), set(re.findall(r"(\d+); // arch", ptx))))
+            return found
+
+        self.assertEqual([macros for _, macros in self.with_both(build)], [{"750"}, {"900"}])
+
+    def test_an_older_virtual_architecture_is_what_the_source_sees(self):
+        self.write("k.cu", "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 750\n#error\n#endif\n")
+        self.with_both(
+            lambda nvcc: self.call(nvcc, "-c", "-gencode=arch=compute_75,code=sm_90", "k.cu")
+        )
 
 
 class AcrossFiles(Workspace):
@@ -120,7 +213,7 @@ class AcrossFiles(Workspace):
     def test_kernel_of_a_library_in_a_program_at_a_fixed_address(self):
         self.write("library.cu", "__global__ void compute(int* out) { *out = 7; }\n")
         self.write("main.cu", "__global__ void compute(int* out);\n" + self.LAUNCH)
-        flags = [ARCH_FLAG, "-cudart=shared"]
+        flags = [ARCH_FLAG, "-cudart=shared", "-device-entity-has-hidden-visibility=false"]
         self.call(NVCC, *flags, "-shared", "library.cu", "-o", "library.so")
         library = self.folder / "library.so"
         self.call(NVCC, *flags, "-Xcompiler", "-fno-pie,-no-pie", "main.cu", library)
@@ -201,14 +294,21 @@ class Commands(Workspace):
         self.assertIn("does not support __managed__", output)
         self.assertIn("--cudamem-unchecked", output)
 
+    def test_refuses_another_major_version_of_the_toolkit(self):
+        self.write("cuda/include/cuda_runtime_api.h", "#define CUDART_VERSION 12080\n")
+        self.write("cuda/include/cuda_runtime.h", "")
+        for program in ("ptxas", "nvcc"):
+            self.write(f"cuda/bin/{program}", "#!/bin/sh\n", executable=True)
+        output = self.call(NVCC, "-c", DEMO, status=1, CUDA_PATH=self.folder / "cuda")
+        self.assertIn("is CUDA 12.8, but cudamem needs CUDA 13", output)
+
+    def test_refuses_an_unchecked_list_in_utf16(self):
+        (self.folder / "list").write_text("demo.cu\n", encoding="utf-16")
+        self.assertIn("UTF-16", self.call(NVCC, "--cudamem-unchecked=list", "-c", DEMO, status=1))
+
     def test_version_and_help(self):
         self.assertRegex(self.call(NVCC, "--version"), r"(?s)^nvcc: NVIDIA.*\ncudamem \d")
         self.assertIn("--cudamem-arch", self.call(NVCC, "--help"))
-
-    def test_library_loaded_by_python(self):
-        self.call(NVCC, ARCH_FLAG, "-shared", INPUTS / "fill.cu", "-o", "fill.so")
-        script = "import ctypes; ctypes.CDLL('./fill.so').fillFour(5)"
-        self.assert_finds([sys.executable, "-c", script], "fill.cu:2")
 
     def test_googletest_listener_fails_exactly_the_faulty_tests(self):
         self.call(NVCC, ARCH_FLAG, "-c", INPUTS / "fill.cu")

@@ -1,10 +1,34 @@
-"""Checked code inside frameworks and beside profilers. Each test needs a GPU and the tool."""
+"""Checked code inside frameworks and beside profilers. Those need a GPU and the tool."""
 
 import importlib.util
 import shutil
 import sys
 
-from workspace import ARCHITECTURE, DEMO, DEMO_FAULT, INPUTS, NVCC, Workspace
+from workspace import ARCHITECTURE, CUDAMEM, DEMO, DEMO_FAULT, INPUTS, NVCC, Workspace
+
+
+class Python(Workspace):
+    def setUp(self):
+        super().setUp()
+        self.call(NVCC, f"-arch={ARCHITECTURE}", "-shared", INPUTS / "fill.cu", "-o", "fill.so")
+
+    def test_a_library_that_python_loads(self):
+        script = "import ctypes; ctypes.CDLL('./fill.so').fillFour(5)"
+        self.assert_finds([sys.executable, "-c", script], "fill.cu:2")
+
+    def test_a_worker_of_multiprocessing(self):
+        self.write(
+            "work.py",
+            """import ctypes, multiprocessing, sys
+def work(): ctypes.CDLL("./fill.so").fillFour(int(sys.argv[1]))
+worker = multiprocessing.get_context("fork").Process(target=work)
+worker.start()
+worker.join()
+sys.exit(worker.exitcode)
+""",
+        )
+        self.assert_finds([sys.executable, "work.py", "5"], "fill.cu:2")
+        self.assertIn("1 checked launch", self.call(CUDAMEM, "run", sys.executable, "work.py", "4"))
 
 
 class OtherTools(Workspace):

@@ -39,6 +39,10 @@ class FaultyRun(unittest.TestCase):
         self.assertIn("unexpected", problems([FINDING, FINDING | {"line": 4}]))
         self.assertIn("repeated", problems([FINDING, FINDING]))
 
+    def test_rejects_a_finding_even_if_no_line_is_marked(self):
+        self.assertIn("unexpected", problems([FINDING], source="// EXIT: 66"))
+        self.assertEqual(problems([FINDING], source="// MAY-REPORT-IN: p.cu"), "")
+
     def test_reads_the_text_and_the_status(self):
         self.assertIn("does not name line 3", problems([FINDING], "p.cu:31 element 4 of 4"))
         self.assertIn("lacks", problems([FINDING], "p.cu:3"))
@@ -54,9 +58,18 @@ class FaultyRun(unittest.TestCase):
 
 class CorrectRun(unittest.TestCase):
     def test_must_be_silent_and_succeed(self):
-        self.assertEqual(correct_run_problems(Run(0, "", [])), [])
+        markers = parse_markers("")
+        self.assertEqual(correct_run_problems(Run(0, "", []), markers), [])
         for run in (Run(1, "", []), Run(0, "cudamem: x", []), Run(0, "", [FINDING])):
-            self.assertEqual(len(correct_run_problems(run)), 1)
+            self.assertEqual(len(correct_run_problems(run, markers)), 1)
+
+    def test_must_have_been_checked_unless_it_says_why_not(self):
+        source = "k<<<1, 1>>>();"
+        self.assertEqual(correct_run_problems(Run(0, "", [], 1, 0), parse_markers(source)), [])
+        for run in (Run(0, "", [], 0, 0), Run(0, "", [], 1, 1)):
+            self.assertEqual(len(correct_run_problems(run, parse_markers(source))), 1)
+            excused = parse_markers(f"// UNCHECKED: it is exempt\n{source}")
+            self.assertEqual(correct_run_problems(run, excused), [])
 
 
 class Parsing(unittest.TestCase):

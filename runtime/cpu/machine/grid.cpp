@@ -89,12 +89,12 @@ class Grid : public std::enable_shared_from_this<Grid> {
 }  // namespace
 
 void runGrid(const GridLaunch& launch) {
-  // In local memory, where the checks accept it although it is in no allocation.
-  RangeAllocator& local = machine().memory.local();
-  const uint64_t workspace = launch.isCooperative ? local.allocate(kPageBytes) : 0;
+  // In shared memory, where the checks accept it although it is in no allocation.
+  RangeAllocator& shared = machine().memory.shared();
+  const uint64_t workspace = launch.isCooperative ? shared.allocate(kPageBytes) : 0;
   if (workspace != 0) std::memset(pointerTo(workspace), 0, kPageBytes);
   std::make_shared<Grid>(launch, workspace)->run();
-  if (workspace != 0) local.release(workspace);
+  if (workspace != 0) shared.release(workspace);
 }
 
 }  // namespace cudamem::cpu

@@ -6,7 +6,8 @@
 // another line. The optimiser may keep only one of such accesses.
 //
 // Buffers are cut to exactly what the kernel touches. With an odd seed, some are cut shorter, and
-// guards are loosened, so that a bug sits at the very edge.
+// guards are loosened, so that a bug sits at the very edge. Every other pair of seeds launches
+// through a graph, whose kernels run under their own names.
 #include <array>
 #include <climits>
 #include <cstdio>
@@ -150,7 +151,17 @@ class DeviceCopy {
   long begin_ = 0;
 };
 
-const char* compare(size_t id, Launch launch, const Spans& spans) {
+void replayCapture() {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t exec = nullptr;
+  check(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+  check(cudaGraphInstantiate(&exec, graph));
+  check(cudaGraphLaunch(exec, cudaStreamPerThread));
+  check(cudaGraphExecDestroy(exec));
+  check(cudaGraphDestroy(graph));
+}
+
+const char* compare(size_t id, Launch launch, const Spans& spans, bool isInGraph) {
   std::vector<Memory> buffers = makeBuffers(spans);
   const DeviceCopy copies[] = {DeviceCopy(buffers[kIn]), DeviceCopy(buffers[kIn2]),
                                DeviceCopy(buffers[kOut]), DeviceCopy(buffers[kOut2]),
@@ -165,11 +176,13 @@ const char* compare(size_t id, Launch launch, const Spans& spans) {
                            copies[kOut2].pointer(), copies[kSums].pointer()};
   const DeviceCopy table(pointers, sizeof pointers), results(zeros.data(), 4 * want.size());
   const int dynamicWords = static_cast<int>(spans[kDynamic].end / 4);
-  device::kKernels[id]<<<launch.grid, launch.block, 4 * dynamicWords>>>(
+  if (isInGraph) check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+  device::kKernels[id]<<<launch.grid, launch.block, 4 * dynamicWords, cudaStreamPerThread>>>(
       pointers[0], table.pointer<const int*>(), copies[kOut].pointer(), copies[kSums].pointer(),
       results.pointer<unsigned>(),
       {pointers[1], copies[kOut2].pointer(), launch.scalars, dynamicWords});
   check(cudaGetLastError());
+  if (isInGraph) replayCapture();
   check(cudaDeviceSynchronize());
 
   if (!witness.holds(zeros.data())) return "differs";
@@ -220,7 +233,7 @@ int main(int argc, char** argv) {
     std::vector<Memory> roomy = untouched;
     const bool isShort = !runReference(kernel, launch, roomy).empty();
     const char* verdict =
-        isShort ? compare(id, launch, tightSpans(roomy, random, isFaulty)) : nullptr;
+        isShort ? compare(id, launch, tightSpans(roomy, random, isFaulty), seed % 4 >= 2) : nullptr;
 
     std::printf("%s %s", kernel.name, verdict != nullptr ? verdict : "skipped");
     if (verdict != nullptr) printFaultyLines();

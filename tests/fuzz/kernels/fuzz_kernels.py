@@ -107,7 +107,10 @@ def main() -> int:
     parser.add_argument("--per-batch", type=int, default=50)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument(
-        "--launches", type=int, default=4, help="of each kernel; odd ones have bugs"
+        "--launches",
+        type=int,
+        default=4,
+        help="of each kernel; odd ones have bugs, half use graphs",
     )
     parser.add_argument("--backend", choices=["auto", "gpu", "cpu"], default="auto")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())

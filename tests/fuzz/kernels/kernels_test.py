@@ -7,7 +7,7 @@ from workspace import ARCHITECTURE, PREFIX, Workspace
 class GeneratedKernels(Workspace):
     def check(self, seeds, variant):
         batch = build(self.folder, PREFIX, seeds, variant, ARCHITECTURE)
-        tally, problems = judge_all([batch], range(4), "auto", jobs=1)
+        tally, problems = judge_all([batch], range(6), "auto", jobs=1)
         self.assertEqual(problems, [])
         self.assertGreater(tally["correct"], len(seeds))
         self.assertGreater(tally["faulty"], len(seeds))

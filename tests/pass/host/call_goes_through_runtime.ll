@@ -4,7 +4,7 @@
 ; CHECK-DAG: [[FILE:@cudamem.text[.0-9]*]] = {{.*}} c"/src/demo.cu\00"
 ; CHECK-DAG: [[NAME:@cudamem.text[.0-9]*]] = {{.*}} c"release\00"
 ; CHECK-DAG: [[API:@cudamem.text[.0-9]*]] = {{.*}} c"cudaFree\00"
-; CHECK: @cudamem.site = private global {{.*}} { ptr [[FILE]], ptr [[NAME]], i32 7, i32 3, i32 0, i32 0 }, ptr [[API]], ptr @__cudamem_host_module, ptr null }
+; CHECK: @cudamem.site = private global {{.*}} { ptr [[FILE]], ptr [[NAME]], i32 7, i32 3, i32 0, i32 0 }, ptr [[API]], ptr @__cudamem_host_module, ptr null, [4 x i32] zeroinitializer }
 
 ; CHECK-LABEL: define i1 @release
 ; CHECK-NEXT: [[TARGET:%.*]] = call ptr @__cudamem_call_begin(ptr @cudamem.site, ptr @cudaFree)

@@ -1,5 +1,6 @@
 // Passes a shared array to a function in another file, from a kernel that allows it few registers.
 // FLAGS: -fgpu-rdc %S/inputs/sum.cu
+// MAY-REPORT-IN: sum.cu
 // REPORT: sum.cu:4
 // REPORT: 128-byte variable 'tile'
 #include "program.h"

@@ -1,8 +1,9 @@
 // A call that the CPU lacks stops the program, after the findings made so far.
 // CPU-ONLY: a GPU has the call
 // EXIT: 69
+// UNCHECKED: the correct run launches nothing
 // REPORT: cannot run cudaIpcGetMemHandle
-// REPORT: unknown_call_is_refused.cu:19
+// REPORT: unknown_call_is_refused.cu:20
 #include "../program.h"
 
 __global__ void divide(int* values, int count) {

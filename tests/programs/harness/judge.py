@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gpu import gpu_architecture
 from markers import Markers
@@ -13,6 +14,10 @@ from outcome import Outcome, State
 from verdict import Run, correct_run_problems, faulty_run_problems
 
 _SHOWN_OUTPUT_CHARS = 1500
+
+
+def _objects_in(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_bytes().splitlines()] if file.exists() else []
 
 
 @dataclass
@@ -43,12 +48,13 @@ class Judge:
             if problems := faulty_run_problems(run, markers, source_name):
                 return [*problems, run.stderr[:_SHOWN_OUTPUT_CHARS]]
         run = self._run(name, ["fixed"] if markers.has_faulty_run else [], markers)
-        problems = correct_run_problems(run)
+        problems = correct_run_problems(run, markers)
         return [*problems, run.stderr[:_SHOWN_OUTPUT_CHARS]] if problems else []
 
     def _run(self, name: str, arguments: list[str], markers: Markers) -> Run:
         with tempfile.TemporaryDirectory() as scratch:
             log = Path(scratch, "findings.jsonl")
+            summary = Path(scratch, "totals.jsonl")
             options = [f"backend={self.backend}", *markers.options, self.extra_options]
             libraries = [
                 str(self.folder / "lib"),
@@ -56,7 +62,7 @@ class Judge:
                 os.environ.get("CUDA_PATH", "/usr/local/cuda") + "/lib64",
             ]
             environment = os.environ | {
-                "CUDAMEM_OPTIONS": " ".join([*options, f"json='{log}'"]),
+                "CUDAMEM_OPTIONS": " ".join([*options, f"json='{log}' summary='{summary}'"]),
                 "LD_LIBRARY_PATH": ":".join(path for path in libraries if path),
             }
             done = subprocess.run(
@@ -69,8 +75,14 @@ class Judge:
                 timeout=self.timeout_s,
                 check=False,
             )
-            lines = log.read_bytes().splitlines() if log.exists() else []
+            findings, totals = _objects_in(log), _objects_in(summary)
         status = done.returncode if done.returncode >= 0 else 128 - done.returncode
         # The program's own complaints go to standard output, and explain a bad status.
         own_words = f"\nstandard output:\n{done.stdout}" if status == 1 else ""
-        return Run(status, done.stderr + own_words, [json.loads(line) for line in lines])
+        return Run(
+            status,
+            done.stderr + own_words,
+            findings,
+            sum(each["checked_launches"] for each in totals),
+            sum(each["unchecked_launches"] for each in totals),
+        )

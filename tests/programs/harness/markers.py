@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 FINDING_STATUS = 66
 
 _HEADER = re.compile(r"// ([A-Z][A-Z-]+): *(.*)")
-_ON_LINE = re.compile(r"// (EXPECT|MAY-REPORT)\b(.*)")
+_ON_LINE = re.compile(r"// (EXPECT|MAY-REPORT)(?![\w-])(.*)")
 
 
 class MarkerError(ValueError):
@@ -19,6 +19,9 @@ class Markers:
     # Each holds the line under "line", and the values that one finding must have.
     expected: list[dict[str, str]] = field(default_factory=list)
     tolerated_lines: list[int] = field(default_factory=list)
+    other_places: list[str] = field(default_factory=list)
+    launches: bool = False
+    why_unchecked: str = ""
     report_texts: list[str] = field(default_factory=list)
     absent_texts: list[str] = field(default_factory=list)
     status: int | None = None
@@ -43,6 +46,10 @@ def _read_header(markers: Markers, name: str, value: str) -> None:
             markers.report_texts.append(value)
         case "REPORT-NOT":
             markers.absent_texts.append(value)
+        case "MAY-REPORT-IN":
+            markers.other_places += value.split()
+        case "UNCHECKED":
+            markers.why_unchecked = value
         case "EXIT":
             markers.status = int(value)
         case "OPTIONS":
@@ -70,7 +77,7 @@ def _read_expectation(words: list[str], number: int) -> dict[str, str]:
 
 
 def parse_markers(text: str) -> Markers:
-    markers = Markers()
+    markers = Markers(launches="<<<" in text)
     for number, line in enumerate(text.splitlines(), 1):
         try:
             if found := _ON_LINE.search(line):

@@ -18,6 +18,8 @@ class Run:
     status: int
     stderr: str
     findings: list[Finding]
+    checked_launches: int = 0
+    unchecked_launches: int = 0
 
 
 def _value_at(finding: Finding, dotted_key: str) -> str | None:
@@ -55,7 +57,8 @@ def _finding_problems(run: Run, markers: Markers, source_name: str) -> list[str]
     seen = set()
     for finding in run.findings:
         lines = {_line_in(source_name, place) for place in (finding, finding.get("launch", {}))}
-        if markers.tolerated_lines and lines.isdisjoint(markers.tolerated_lines):
+        is_elsewhere = PurePath(finding.get("file", "")).name in markers.other_places
+        if lines.isdisjoint(markers.tolerated_lines) and not is_elsewhere:
             problems.append(f"unexpected {_brief(finding)}")
         identity = json.dumps([finding.get(key) for key in _WHAT_MAKES_DISTINCT])
         if identity in seen:
@@ -74,10 +77,15 @@ def faulty_run_problems(run: Run, markers: Markers, source_name: str) -> list[st
     return problems
 
 
-def correct_run_problems(run: Run) -> list[str]:
+def correct_run_problems(run: Run, markers: Markers) -> list[str]:
     problems = [f"false report: {_brief(finding)}" for finding in run.findings]
     if "cudamem:" in run.stderr:
         problems.append("cudamem printed something in a correct run")
+    if not markers.why_unchecked:
+        if run.unchecked_launches != 0:
+            problems.append(f"{run.unchecked_launches} launches ran unchecked")
+        elif markers.launches and run.checked_launches == 0:
+            problems.append("no launch was checked")
     if run.status != 0:
         problems.append(f"a correct run has exit status {run.status}")
     return problems

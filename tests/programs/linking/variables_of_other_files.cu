@@ -2,6 +2,8 @@
 // BEFORE: -fsanitize-cudamem -fgpu-rdc -DNAME=first -c %S/inputs/tables.cu -o %t.1.o
 // BEFORE: -fsanitize-cudamem -fgpu-rdc -DNAME=second -c %S/inputs/tables.cu -o %t.2.o
 // FLAGS: -fgpu-rdc %t.1.o %t.2.o %S/../device/inputs/sum.cu
+// MAY-REPORT-IN: sum.cu
+// MAY-REPORT-IN: tables.cu
 // REPORT: sum.cu:4
 // REPORT: tables.cu:9
 #include "program.h"

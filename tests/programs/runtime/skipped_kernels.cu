@@ -1,5 +1,6 @@
 // Of two kernels with the same bug, one is left unchecked, and the statistics say so.
 // OPTIONS: skip_kernels=fill<1> stats=1
+// UNCHECKED: the correct run launches nothing
 // REPORT: 1 launch of fill<1>: it is excluded by the options
 #include "inputs/fill.h"
 #include "program.h"

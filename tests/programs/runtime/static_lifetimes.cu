@@ -26,8 +26,9 @@ static struct Early {
 int main(int argc, char** argv) {
   count += !isFixed(argc, argv);
   int* data = nullptr;
-  check(cudaMalloc(&data, 10 * sizeof(int)));
-  fill<1><<<1, 32>>>(data, count);  // EXPECT at=launch kind=out-of-bounds
+  check(cudaMalloc(&data, 10 * sizeof(int)));  // EXPECT kind=leak
+  fill<1><<<1, 32>>>(data, count);             // EXPECT at=launch kind=out-of-bounds
+  if (isFixed(argc, argv)) check(cudaFree(data));
   check(cudaDeviceReset());
 
   check(cudaMalloc(&early.late, 10 * sizeof(int)));

@@ -1,5 +1,6 @@
 // Loads and unloads a checked library three times. Its last launch is faulty, and not waited for.
 // BEFORE: -fsanitize-cudamem -shared -fPIC %S/inputs/checked_plugin.cu -o %t.so
+// MAY-REPORT-IN: checked_plugin.cu
 // REPORT: checked_plugin.cu:6
 // REPORT: 'counters'
 #include <dlfcn.h>

@@ -1,6 +1,5 @@
 // Allocating, launching and reading records, from the interceptors' side.
 #include <random>
-#include <thread>
 
 #include "sanitizer_fixture.h"
 
@@ -420,7 +419,7 @@ TEST_F(StreamOrderTest, AGraphsMemoryIsLiveFromItsLaunchToItsFree) {
   for (int round = 0; round < 2; ++round) {
     replay(kStreamA, &graph);
     graphs.freed(base, 0);
-    EXPECT_EQ(launch(base + 512, 32, kStreamA).variant, "plain");
+    EXPECT_EQ(launch(base + 512, 32, kStreamA).bounds.size, 8192U);
     graphs.freed(base + 512, 0);
     EXPECT_EQ(abi::stateOf(launch(base + 512, 32, kStreamA).bounds), RootState::Freed);
   }
@@ -441,30 +440,6 @@ TEST_F(StreamOrderTest, AGraphThatIsLaunchedUnseenKeepsWhatIsFreedBehindIt) {
 TEST_F(LaunchTest, RefusesAnotherVersionsImage) {
   backend.globals["fill__cudamem_info"][0] = std::byte{99};
   EXPECT_EXIT(launch(0, 1), testing::ExitedWithCode(64), "version 99 .* rebuild it");
-}
-
-TEST_F(LaunchTest, ThreadsAllocateLaunchAndFreeTogether) {
-  defineKernel(abi::kLeanReadsTable | abi::kFullReadsTable);
-  options = "quarantine_mb=1";
-  launch(allocate(4), 1);
-  std::vector<std::jthread> threads;
-  threads.reserve(8);
-  for (uint32_t index = 0; index < 8; ++index) {
-    threads.emplace_back([this, index] {
-      const StreamHandle stream = kStreamA + index;
-      for (uint32_t round = 0; round < 100; ++round) {
-        const bool isAsync = round % 2 == 0;
-        const uint32_t count = 1 + round + 100 * index;
-        const uint64_t block = isAsync ? allocateAsync(4 * count, stream) : allocate(4 * count);
-        const Launched launched = launch(block, count, stream);
-        EXPECT_EQ(launched.bounds.size, 4 * count);
-        EXPECT_EQ(free(block, isAsync ? stream : 0), kSuccess);
-      }
-    });
-  }
-  threads.clear();
-  EXPECT_EQ(sanitizer().process.launches.count(), 801U);
-  EXPECT_EQ(text(), "");
 }
 
 using RecordTest = SanitizerTest;

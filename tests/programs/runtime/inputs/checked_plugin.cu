@@ -3,7 +3,7 @@
 
 __device__ int counters[4];
 
-__global__ void count(int index) { ++counters[index]; }  // MAY-REPORT
+__global__ void count(int index) { ++counters[index]; }
 
 extern "C" int run(int index) {
   count<<<1, 1>>>(index);

@@ -1,0 +1,17 @@
+# Stand-ins for the driver and CUPTI, under their names, so that the GPU backend runs without a GPU.
+add_library(fake_cuda SHARED driver.cpp memory.cpp)
+add_library(fake_cupti SHARED cupti.cpp)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13)
+set_target_properties(fake_cuda fake_cupti PROPERTIES CXX_VISIBILITY_PRESET default)
+target_link_libraries(fake_cuda PUBLIC cudamem_cuda_headers)
+target_link_libraries(fake_cupti PRIVATE fake_cuda)
+
+cudamem_add_unit_test(fake_driver_test
+  SOURCES handlers_test.cpp runtime_test.cpp
+  LIBRARIES cudamem cudamem_reports fake_cuda)
+add_dependencies(fake_driver_test fake_cupti)
+target_include_directories(fake_driver_test PRIVATE ${PROJECT_BINARY_DIR}/runtime/intercept)
+# Lines for a host fault's report. With the older kind of search path, the runtime finds our CUPTI.
+target_compile_options(fake_driver_test PRIVATE -g1)
+target_link_options(fake_driver_test PRIVATE LINKER:--disable-new-dtags)
