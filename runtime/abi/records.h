@@ -136,10 +136,9 @@ struct Suppression {
 
 enum StateFlag : uint32_t {
   kAnyOrigin = 1 << 0,         // Accept any address inside any live allocation.
-  kCheckUninit = 1 << 1,       // Every access to global memory takes the slow path.
-  kUnknownIsInvalid = 1 << 2,  // The table is complete: never perform an access outside it.
-  kBreakOnFault = 1 << 3,      // Stop in the debugger at the faulty thread.
-  kHasMappings = 1 << 4,       // An access that leaves its run of mappings may still be good.
+  kUnknownIsInvalid = 1 << 1,  // The table is complete: never perform an access outside it.
+  kBreakOnFault = 1 << 2,      // Stop in the debugger at the faulty thread.
+  kHasMappings = 1 << 3,       // An access that leaves its run of mappings may still be good.
 };
 
 struct AddressRange {

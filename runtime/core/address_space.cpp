@@ -108,7 +108,7 @@ std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
     root.bounds = isFiller ? abi::Bounds{block->base, block->sizeBytes}
                            : abi::Bounds{owner.base, owner.size()};
     root.isReadOnly = (owner.flags() & abi::kReadOnly) != 0;
-    root.isShadowed = block->isShadowed && !block->hasMarks;
+    root.isShadowed = block->isShadowed && !block->hasMarks && !block->isWhollyWritten;
     root.isMapping = block->kind == MemoryKind::Mapping;
     root.isSparse = block->isSparse() && !block->hasMarks;
     root.privateTo = block->privateTo();

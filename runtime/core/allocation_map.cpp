@@ -142,6 +142,13 @@ void AllocationMap::markFreed(uint64_t base, StackId stack) {
   giveUp(block->range());
 }
 
+void AllocationMap::setWhollyWritten(uint64_t base, bool isWhollyWritten) {
+  Block* block = edit(base);
+  if (block == nullptr || block->isWhollyWritten == isWhollyWritten) return;
+  block->isWhollyWritten = isWhollyWritten;
+  touch(block->range());
+}
+
 void AllocationMap::erase(abi::AddressRange range) {
   auto next = firstEndingAfter(blocks_, range.begin);
   while (next != blocks_.end() && next->first < range.end) next = erase(next);

@@ -43,6 +43,7 @@ class AllocationMap {
   void carve(abi::AddressRange range);
   // Keeps the block, as freed memory that we hold. Its marks go.
   void markFreed(uint64_t base, StackId stack);
+  void setWhollyWritten(uint64_t base, bool isWhollyWritten);
   std::optional<Block> erase(uint64_t base);
   // Every block that overlaps the range.
   void erase(abi::AddressRange range);

@@ -38,6 +38,7 @@ struct Block {
 
   bool hasGap : 1 = false;
   bool isShadowed : 1 = false;
+  bool isWhollyWritten : 1 = false;  // By one copy or set, so the shadow has nothing to tell.
   bool isReadOnly : 1 = false;
   bool hasOpenEnd : 1 = false;
   bool isFreed : 1 = false;

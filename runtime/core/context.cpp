@@ -54,7 +54,6 @@ uint64_t Context::createState() {
   state_.ringRecords = RecordRing::kRecords;
   state_.ringControl = ringMemory_.device + RecordRing::kRecords * sizeof(abi::Record);
   if (!options.origin) state_.flags |= abi::kAnyOrigin;
-  if (options.uninit) state_.flags |= abi::kCheckUninit;
   if (options.halt && isUnderCudaGdb()) {
     info("cuda-gdb is attached, and will stop in the faulty thread");
     state_.flags |= abi::kBreakOnFault;

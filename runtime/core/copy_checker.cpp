@@ -170,8 +170,13 @@ void CopyChecker::markWritten(const Copy& copy, const Block& to, const std::opti
 
   const Region& region = copy.to;
   const uint64_t shadow = shadowOf(to, region);
-  if (from && from->isShadowed && region.height == 1 && region.depth == 1) {
+  const bool isRow = region.height == 1 && region.depth == 1;
+  const auto setWhollyWritten = [&](bool isSo) {
+    process_.memory.with([&](AllocationMap& map) { map.setWhollyWritten(to.base, isSo); });
+  };
+  if (from && from->isShadowed && !from->isWhollyWritten && isRow) {
     // What was uninitialised still is, in its new place.
+    setWhollyWritten(false);
     device.copyInStream(shadow, shadowOf(*from, copy.from), region.widthBytes, copy.stream);
     return;
   }
@@ -179,6 +184,10 @@ void CopyChecker::markWritten(const Copy& copy, const Block& to, const std::opti
     device.fillInStream({shadow + layer * region.layerPitchBytes, region.widthBytes, region.height,
                          region.pitchBytes},
                         kWritten, copy.stream);
+  }
+  if (isRow && region.widthBytes == to.sizeBytes &&
+      process_.backend.describeStream(copy.stream).captureId == 0) {
+    setWhollyWritten(true);
   }
 }
 

@@ -67,7 +67,7 @@ LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool is
   const auto canRun = [&](Variant variant) { return kernel.has(variant) && fits(variant); };
   const std::span<const abi::RootInfo> infos = kernel.facts->roots;
 
-  if (isProved && shortcuts != Shortcuts::None && kernel.has(abi::kProofCoversAll) &&
+  if (isProved && kernel.has(abi::kProofCoversAll) &&
       kernel.has(Variant::Plain)) {
     return {Variant::Plain};
   }

@@ -20,7 +20,6 @@ struct LaunchPlan {
 enum class Shortcuts : uint8_t {
   All,
   ProofOnly,  // Accesses that are checked at all need the slow path.
-  None,
 };
 
 // Whether every access that the proof covers is inside live memory, and aligned. A root that is in

@@ -144,8 +144,7 @@ class Launcher::Attempt {
   }
 
   [[nodiscard]] Shortcuts shortcuts() const {
-    if (process_.options.uninit) return Shortcuts::None;
-    const bool needsSlowPath = !process_.options.origin || context_.provisions().hasSuppressions();
+    const bool needsSlowPath = process_.options.uninit || !process_.options.origin || context_.provisions().hasSuppressions();
     return needsSlowPath ? Shortcuts::ProofOnly : Shortcuts::All;
   }
 

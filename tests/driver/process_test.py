@@ -29,6 +29,17 @@ class Processes(Workspace):
         self.write("known", "out-of-bounds:exchangeHalo\n")
         self.assertIn("done: 1", self.call("./a.out", CUDAMEM_OPTIONS="suppressions=known"))
 
+    def test_time_grows_in_step_with_live_allocations(self):
+        self.build(INPUTS / "many_buffers.cu", "-O2")
+
+        def seconds(*arguments):
+            before = os.times()
+            self.call("./a.out", *arguments)
+            return sum(os.times()[2:4]) - sum(before[2:4])
+
+        for waits in ([], ["wait"]):
+            self.assertLess(seconds("32000", *waits), 16 * seconds("4000", *waits))
+
     def test_any_bytes_may_name_a_source(self):
         for name, shown in (
             ('josé/a"b/café.cu', 'josé/a"b/café.cu:7'),

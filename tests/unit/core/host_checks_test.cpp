@@ -154,6 +154,15 @@ TEST_F(HostChecksTest, UninitPoisonsAndCopiesMarkTheShadow) {
   EXPECT_NE(owner(block).flags() & abi::kShadowed, 0);
 }
 
+TEST_F(HostChecksTest, UninitCostsNothingForABlockThatWasSetWhole) {
+  options = "uninit=1";
+  const uint64_t block = allocate(1024);
+  copy({.to = {block, 0, 1024}});
+  EXPECT_EQ(launch(block, 32).bounds.size, 1024U);
+  copy({.to = {block, 0, 4}, .from = {allocate(4), 0, 4}});
+  EXPECT_EQ(launch(block, 32).bounds.size, 0U);
+}
+
 TEST_F(HostChecksTest, ADownloadMustFitItsHeapBlock) {
   const uint64_t block = allocate(kMiB);
   for (const size_t words : {25, 100'000}) {
