@@ -16,6 +16,7 @@ option(CUDAMEM_WERROR "Treat warnings as errors" OFF)
 
 include(tools/cmake/build_settings.cmake)
 include(tools/cmake/dependencies.cmake)
+include(tools/cmake/folders.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(pass)

@@ -1,7 +1,6 @@
-add_subdirectory(proof)
-add_subdirectory(core)
-add_subdirectory(cuda)
-add_subdirectory(intercept)
-
-configure_file(include/cudamem.h ${CUDAMEM_INCLUDE_DIR}/cudamem.h COPYONLY)
-add_subdirectory(cpu)
+foreach(folder abi include device proof support report backend
+    core/stacks core/streams core/memory core/kernels core/findings core/state core/calls core
+    cuda cpu/machine cpu/jit cpu/api cpu
+    intercept/handlers intercept/startup intercept/routes)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,6 +1,6 @@
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
-add_subdirectory(support)
+add_subdirectory(common)
 add_subdirectory(driver)
 add_subdirectory(nvcc)
 add_subdirectory(cudamem)

@@ -11,23 +11,10 @@ namespace cudamem::abi {
 // A uint64_t in every checked image, zero until the runtime stores its State's address there.
 inline constexpr char kStateSymbol[] = "__cudamem_state";
 
-// Each kernel comes in up to four variants. The one under its own name keeps its signature and is
-// right however it is launched. The others are named <kernel><infix><module id in lower-case hex,
-// no leading zeros>.
-//
-// Plain is the kernel without checks. It answers questions about registers and occupancy, and runs
-// when the launch proof covers every access.
-inline constexpr char kPlainInfix[] = "__cudamem_plain_";
-// Lean checks only what the launch proof does not cover. It may run if the proof holds, each of
-// its roots is in live memory and aligned, and no option needs the slow path.
-inline constexpr char kLeanInfix[] = "__cudamem_lean_";
-// Full checks every access, and may always run.
-inline constexpr char kFullInfix[] = "__cudamem_full_";
-
 // Lean and Full take one more parameter, aligned to 8: this, Bounds[KernelInfo::rootCount] and
 // Window[KernelInfo::windowCount].
 struct LaunchHeader {
-  Context context;
+  LaunchTag tag;
   uint64_t fastDirectory;
 };
 

@@ -18,14 +18,14 @@ constexpr Handle makeHandle(uint64_t moduleId, uint32_t index) {
 constexpr uint64_t moduleOf(Handle handle) { return handle >> kHandleIndexBits; }
 constexpr uint32_t indexOf(Handle handle) { return handle & ((1U << kHandleIndexBits) - 1); }
 
-// Says who is running: the kernel's id above the launch's number. A kernel launched under its own
-// name has launch 0; a function reached through a pointer has neither.
-using Context = uint64_t;
-constexpr Context makeContext(uint32_t kernelId, uint32_t launch) {
+// Says who is running: the kernel's id above the launch's number. A SelfContained kernel
+// has launch 0; a function reached through a pointer has neither.
+using LaunchTag = uint64_t;
+constexpr LaunchTag makeLaunchTag(uint32_t kernelId, uint32_t launch) {
   return uint64_t{kernelId} << 32 | launch;
 }
-constexpr uint32_t kernelOf(Context context) { return context >> 32; }
-constexpr uint32_t launchOf(Context context) { return static_cast<uint32_t>(context); }
+constexpr uint32_t kernelOf(LaunchTag tag) { return tag >> 32; }
+constexpr uint32_t launchOf(LaunchTag tag) { return static_cast<uint32_t>(tag); }
 
 // The generic addresses that a pointer may reach. With a size of zero, no access passes the inline
 // test, and `base` holds a RootState above the root's address to tell the slow path why.
@@ -86,7 +86,7 @@ struct Record {
   Handle variable;   // The variable that the pointer came from, if the site does not name it.
   Handle allocated;  // For a device-heap block, its malloc and free sites.
   Handle freed;
-  Context context;
+  LaunchTag tag;
   uint64_t address;
   uint64_t sizeBytes;   // Zero where the site's own size applies.
   Bounds bounds;        // Of the buffer judged against, or a tagged root if there is none.

@@ -1,16 +1,40 @@
 #include "core/sanitizer.h"
 
-#include "core/live_memory.h"
-#include "core/totals.h"
+#include "core/findings/live_memory.h"
 
 namespace cudamem::core {
 
-Sanitizer::Sanitizer(Options options, Backend& backend, std::function<void()> onContextOpened)
-    : process(std::move(options), backend), contexts(process, std::move(onContextOpened)) {}
+Sanitizer::Sanitizer(Options settings, Backend& chosenBackend,
+                     std::function<void()> onContextOpened)
+    : options(std::move(settings)),
+      backend(chosenBackend),
+      contexts({options,
+                backend,
+                memory,
+                order,
+                fences,
+                captures,
+                {options,
+                 backend,
+                 memory,
+                 order,
+                 {options, sites, memory, launches},
+                 {options, reporter, sites},
+                 {options,
+                  reporter,
+                  sites,
+                  memory,
+                  order,
+                  launches,
+                  findings,
+                  {backend, sites, memory, launches, findings}}}},
+               std::move(onContextOpened)) {
+  if (backend.hasNoOtherMemory()) memory.setObservation(Observation::FromTheStart);
+}
 
 void Sanitizer::afterFailure(const HostCall& call, Status status) {
   if (status == kNotReady) return;
-  Context* context = contexts.current();
+  ContextState* context = contexts.current();
   if (isSticky(status)) {
     waiter.afterError(context, status, call);
   } else if (context == nullptr || !context->isDead()) {
@@ -20,39 +44,39 @@ void Sanitizer::afterFailure(const HostCall& call, Status status) {
 
 void Sanitizer::forEachRing(void (RecordRing::*action)()) {
   const auto all = contexts.all();
-  for (const std::shared_ptr<Context>& context : *all) {
+  for (const std::shared_ptr<ContextState>& context : *all) {
     if (RecordRing* ring = context->ring()) (ring->*action)();
   }
 }
 
 void Sanitizer::forgetImage(const void* handle) {
   const auto all = contexts.all();
-  for (const std::shared_ptr<Context>& context : *all) {
+  for (const std::shared_ptr<ContextState>& context : *all) {
     if (context->kernels().knowsImage(handle)) context->kernels().forgetImages();
   }
 }
 
 void Sanitizer::beforeStreamEnds(StreamHandle stream) {
-  const StreamInfo info = process.backend.describeStream(stream);
-  process.captures.end(info);
-  process.order.forgetHandle(info.id);
+  const StreamInfo info = backend.describeStream(stream);
+  captures.end(info);
+  order.forgetHandle(info.id);
 }
 
 void Sanitizer::beforeContextEnds(ContextId context) {
-  const std::shared_ptr<Context> ending = contexts.find(context);
+  const std::shared_ptr<ContextState> ending = contexts.find(context);
   if (ending == nullptr) return;
   waiter.drain(*ending);
   // A pool's memory outlives the context, so what we hold of it must go back.
-  if (!process.order.mayRunKernels(context) && process.order.mayBeBusy(context) &&
+  if (!order.mayRunKernels(context) && order.mayBeBusy(context) &&
       ending->device().synchronizeFor(Waiter::kBriefDrain) == kSuccess) {
-    process.order.contextFinished(context, process.order.now());
+    order.contextFinished(context, order.now());
   }
   allocator.returnToPools(*ending);
 }
 
 void Sanitizer::beforeDeviceIsReset(int ordinal) {
   const auto all = contexts.all();
-  for (const std::shared_ptr<Context>& context : *all) {
+  for (const std::shared_ptr<ContextState>& context : *all) {
     if (context->properties().ordinal == ordinal) beforeContextEnds(context->id());
   }
 }
@@ -64,7 +88,7 @@ void Sanitizer::tick() {
 
 void Sanitizer::catchUp() {
   const auto all = contexts.all();
-  for (const std::shared_ptr<Context>& context : *all) {
+  for (const std::shared_ptr<ContextState>& context : *all) {
     waiter.afterError(context.get(), waiter.synchronize(*context));
   }
   forEachRing(&RecordRing::flushWithCounts);
@@ -74,46 +98,46 @@ void Sanitizer::catchUp() {
 bool Sanitizer::beforeCrash(const std::optional<HostFault>& fault) {
   forEachRing(&RecordRing::flushForCrash);
   apiErrors.flush();
-  const uint64_t before = process.reporter.totalCount();
-  if (fault) reportHostFault(process, *fault);
-  publishTotals(process);
-  return process.reporter.totalCount() != before;
+  const uint64_t before = reporter.totalCount();
+  if (fault) reportHostFault(memory, findings, *fault);
+  findings.publishTotals();
+  return reporter.totalCount() != before;
 }
 
 void Sanitizer::afterForkInChild() { forEachRing(&RecordRing::forgetFindings); }
 
 void Sanitizer::forgetImages() {
   const auto all = contexts.all();
-  for (const std::shared_ptr<Context>& context : *all) context->kernels().forgetImages();
+  for (const std::shared_ptr<ContextState>& context : *all) context->kernels().forgetImages();
 }
 
 void Sanitizer::beginExit() {
-  process.isExiting = true;
+  isExiting = true;
   waiter.drain();
 }
 
 std::optional<int> Sanitizer::endExit() {
   forEachRing(&RecordRing::flush);
   apiErrors.flush();
-  if (process.options.leaks) reportLeaks(process);
-  publishTotals(process);
+  if (options.leaks) reportLeaks(memory, findings);
+  findings.publishTotals();
   return exitStatus();
 }
 
 void Sanitizer::beforeAbruptExit() {
   // During an ordinary exit, CUDA may have shut down.
-  if (process.isExiting) {
+  if (isExiting) {
     forEachRing(&RecordRing::flushForCrash);
   } else {
     waiter.drain(Waiter::kBriefDrain);
   }
   apiErrors.flush();
-  publishTotals(process);
+  findings.publishTotals();
 }
 
 std::optional<int> Sanitizer::exitStatus() const {
-  if (process.reporter.totalCount() == 0 || process.options.exitcode == 0) return std::nullopt;
-  return process.options.exitcode;
+  if (reporter.totalCount() == 0 || options.exitcode == 0) return std::nullopt;
+  return options.exitcode;
 }
 
 }  // namespace cudamem::core

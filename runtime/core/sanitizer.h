@@ -4,23 +4,24 @@
 #include <functional>
 #include <optional>
 
-#include "core/allocator.h"
-#include "core/api_errors.h"
-#include "core/contexts.h"
-#include "core/copy_checker.h"
-#include "core/hang_watch.h"
-#include "core/host_fault.h"
-#include "core/launcher.h"
-#include "core/pool_marks.h"
-#include "core/process.h"
-#include "core/waiter.h"
+#include "core/calls/allocator.h"
+#include "core/calls/api_errors.h"
+#include "core/calls/copy_checker.h"
+#include "core/calls/graphs.h"
+#include "core/calls/launcher.h"
+#include "core/calls/pool_marks.h"
+#include "core/findings/findings.h"
+#include "core/findings/host_fault.h"
+#include "core/state/contexts.h"
+#include "core/state/hang_watch.h"
+#include "core/state/waiter.h"
 
 namespace cudamem::core {
 
 struct Sanitizer {
   // `onContextOpened` runs when CUDA is certainly up: the time to register an exit handler that is
   // to run before CUDA's own.
-  Sanitizer(Options options, Backend& backend, std::function<void()> onContextOpened);
+  Sanitizer(Options settings, Backend& chosenBackend, std::function<void()> onContextOpened);
 
   // For the result of every CUDA call that fails.
   void afterFailure(const HostCall& call, Status status);
@@ -50,15 +51,47 @@ struct Sanitizer {
   void beforeAbruptExit();
   [[nodiscard]] std::optional<int> exitStatus() const;
 
-  Process process;
+  // Each is thread-safe, and is given only those above it that it needs.
+  const Options options;
+  Backend& backend;
+  std::atomic<bool> isExiting = false;
+  Reporter reporter{options};
+  SiteTable sites;
+  StackDepot stacks;
+  StreamOrder order;
+  Captures captures;
+  AddressSpace memory{backend};
+  Fences fences{backend, memory};
+  GraphMemory graphMemory{memory};
+  LaunchLog launches;
+  Findings findings{{options, backend, reporter, sites, stacks, launches}};
+  const BadFreeParts frees{backend, sites, stacks, memory, order, launches, findings};
   Contexts contexts;
-  Waiter waiter{process, contexts};
-  Allocator allocator{process, contexts, waiter};
-  HangWatch hangs{process, contexts};
-  Launcher launcher{process, contexts, allocator, waiter, hangs};
-  CopyChecker copies{process, contexts};
-  PoolMarks marks{process, contexts};
-  ApiErrorLog apiErrors{process};
+  Waiter waiter{{options,
+                 backend,
+                 memory,
+                 order,
+                 findings,
+                 captures,
+                 isExiting,
+                 {backend, order, launches, findings}},
+                contexts};
+  HangWatch hangs{{options, findings}, contexts};
+  Allocator allocator{
+      {options, backend, stacks, memory, order, launches, fences, graphMemory, isExiting, frees},
+      contexts,
+      waiter};
+  Launcher launcher{
+      {options, backend, reporter, stacks, memory, order, launches, findings, captures, isExiting},
+      contexts,
+      allocator,
+      waiter,
+      hangs};
+  Graphs graphs{
+      {backend, stacks, memory, order, launches, graphMemory}, contexts, launcher, waiter, hangs};
+  CopyChecker copies{{backend, memory, order, findings}, contexts};
+  PoolMarks marks{{stacks, memory, launches, captures, frees}, contexts};
+  ApiErrorLog apiErrors{{options, backend, stacks, memory, findings}};
 
  private:
   void forEachRing(void (RecordRing::*action)());

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/backend.h"
+#include "backend/backend.h"
 
 namespace cudamem::cpu {
 

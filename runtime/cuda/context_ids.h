@@ -1,7 +1,7 @@
 // Names the driver's contexts, and finds the primary context behind a green one.
 #pragma once
 
-#include "core/backend.h"
+#include "backend/backend.h"
 #include "cuda/driver.h"
 
 namespace cudamem::cuda {

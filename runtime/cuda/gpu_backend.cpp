@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <array>
 
-#include "core/align.h"
 #include "cuda/arguments.h"
 #include "cuda/context_ids.h"
 #include "cuda/driver.h"
 #include "cuda/gpu_device.h"
 #include "cuda/reserved_addresses.h"
+#include "support/align.h"
 
 namespace cudamem::cuda {
 namespace {

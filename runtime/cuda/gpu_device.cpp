@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/align.h"
 #include "cuda/arguments.h"
 #include "cuda/context_ids.h"
+#include "support/align.h"
 
 namespace cudamem::cuda {
 namespace {
@@ -132,13 +132,11 @@ class GpuDevice final : public core::Device {
     spare_.fill(allocate(dataBytes), dataBytes);
   }
 
-  bool isShortOfMemory() override {
-    // The driver counts some megabytes as free that it does not hand out.
-    constexpr size_t kEnoughBytes = size_t{32} << 20;
+  bool hasLessFreeThan(uint64_t sizeBytes) override {
     size_t freeBytes = 0;
     size_t totalBytes = 0;
     return inContext([&] { return driver_.cuMemGetInfo(&freeBytes, &totalBytes); }) == 0 &&
-           freeBytes < kEnoughBytes;
+           freeBytes < sizeBytes;
   }
 
   bool giveUpRoomForCode() override {

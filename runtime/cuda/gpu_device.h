@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/backend.h"
+#include "backend/backend.h"
 #include "cuda/driver.h"
 
 namespace cudamem::cuda {

@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "core/align.h"
 #include "cuda/arguments.h"
+#include "support/align.h"
 
 namespace cudamem::cuda {
 namespace {

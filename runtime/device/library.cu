@@ -25,8 +25,8 @@ struct Judgement {
   uint64_t heapBlock = 0;
 };
 
-LaunchNumber launchOf(const abi::State& state, abi::Context context) {
-  return {abi::launchOf(context), state.oldestLaunch};
+LaunchNumber launchOf(const abi::State& state, abi::LaunchTag tag) {
+  return {abi::launchOf(tag), state.oldestLaunch};
 }
 
 bool isTableBehind(const abi::State& state) {
@@ -76,7 +76,7 @@ Judgement judge(const abi::State& state, const Request& request, Violation viola
       if (!isLenient && (readFresh(state.flags) & abi::kHasMappings) == 0) return result;
     }
     const Judgement found =
-        judgeByTable(state, request, bounds, launchOf(state, violation.context), excusing);
+        judgeByTable(state, request, bounds, launchOf(state, violation.tag), excusing);
     const abi::Entry reached = found.verdict.buffer;
     if (!excusing) {
       if (found.verdict.isFaulty && reached.base != 0 && isTableBehind(state)) {
@@ -146,25 +146,25 @@ CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scop
 // The bounds of a pointer whose origin the compiler cannot see. If device code may free it while
 // they are in use, a heap block gets none, so that each access asks again.
 CUDAMEM_HOT abi::NamedBounds __cudamem_lookup(uint64_t directory, uint64_t root, uint64_t scope,
-                                              abi::Context context, bool mayBeFreed) {
+                                              abi::LaunchTag tag, bool mayBeFreed) {
   if (directory != 0) {
     const FoundBounds found = __cudamem_find(directory, at<const void>(root), 1);
     if (__builtin_expect(found.isFound, 1) != 0) return {found.base, found.size, 0};
   }
   if (root == 0) return {abi::rootBounds(0, abi::RootState::Unresolved).base, 0, 0};
-  return __cudamem_lookup_slow(root, scope, abi::launchOf(context), mayBeFreed);
+  return __cudamem_lookup_slow(root, scope, abi::launchOf(tag), mayBeFreed);
 }
 
 // Records faults that a kernel has already skipped, against bounds that are final.
 CUDAMEM_COLD void __cudamem_report(uint32_t site, uint32_t traitBits, uint32_t variable,
-                                   uint32_t repeats, abi::Context context, uint64_t address,
+                                   uint32_t repeats, abi::LaunchTag tag, uint64_t address,
                                    uint64_t sizeBytes, uint64_t base, uint64_t size) {
   const Request request{address, sizeBytes, abi::AccessTraits(traitBits)};
   const bool isMisaligned = fits(request, base, size) && !isAligned(request);
   record(*state(), {.fault = isMisaligned ? abi::Fault::Misaligned : abi::Fault::OutOfBounds,
                     .site = ownHandle(site),
                     .variable = variable == 0 ? 0 : ownHandle(variable),
-                    .context = context,
+                    .tag = tag,
                     .address = address,
                     .sizeBytes = sizeBytes,
                     .bounds = {base, size},
@@ -174,7 +174,7 @@ CUDAMEM_COLD void __cudamem_report(uint32_t site, uint32_t traitBits, uint32_t v
 
 // Returns whether to perform an access. The inline tests are only filters in front of this.
 CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle variable,
-                                  abi::Context context, abi::Handle caller, uint64_t address,
+                                  abi::LaunchTag tag, abi::Handle caller, uint64_t address,
                                   uint64_t sizeBytes, uint64_t base, uint64_t size) {
   abi::State* current = state();
   if (current == nullptr || sizeBytes == 0) return true;
@@ -182,7 +182,7 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   Violation violation{.site = ownHandle(site),
                       .caller = caller,
                       .variable = variable,
-                      .context = context,
+                      .tag = tag,
                       .address = address,
                       .sizeBytes = sizeBytes,
                       .bounds = {base, size}};
@@ -211,11 +211,11 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   return changesNothing(verdict.fault);
 }
 
-CUDAMEM_COLD void __cudamem_trap(uint32_t site, abi::Context context, abi::Handle caller) {
+CUDAMEM_COLD void __cudamem_trap(uint32_t site, abi::LaunchTag tag, abi::Handle caller) {
   abi::State* current = state();
   if (current == nullptr) return;
   const Violation violation{
-      .fault = abi::Fault::Trap, .site = ownHandle(site), .caller = caller, .context = context};
+      .fault = abi::Fault::Trap, .site = ownHandle(site), .caller = caller, .tag = tag};
   if (!isSuppressed(*current, violation)) recordOnce(*current, violation);
 }
 
@@ -225,13 +225,13 @@ CUDAMEM_COLD void* __cudamem_malloc(size_t sizeBytes, abi::Handle place) {
 }
 
 CUDAMEM_COLD void __cudamem_free(void* pointer, abi::Handle place, uint32_t site,
-                                 abi::Context context, abi::Handle caller) {
+                                 abi::LaunchTag tag, abi::Handle caller) {
   if (state() == nullptr || pointer == nullptr) {
     free(pointer);
     return;
   }
   release(*state(), reinterpret_cast<uint64_t>(pointer), place,
-          {.site = ownHandle(site), .caller = caller, .context = context});
+          {.site = ownHandle(site), .caller = caller, .tag = tag});
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 

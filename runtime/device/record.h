@@ -13,7 +13,7 @@ struct Violation {
   abi::Handle site = 0;
   abi::Handle caller = 0;
   abi::Handle variable = 0;
-  abi::Context context = 0;
+  abi::LaunchTag tag = 0;
   uint64_t address = 0;
   uint64_t sizeBytes = 0;
   abi::Bounds bounds{0, 0};
@@ -42,7 +42,7 @@ inline bool isSuppressed(const abi::State& state, const Violation& violation) {
   for (unsigned part = 0; part < 3 && state.suppressionCount != 0; ++part) {
     const uint64_t key = part == 0   ? violation.site
                          : part == 1 ? violation.caller
-                                     : abi::kernelOf(violation.context);
+                                     : abi::kernelOf(violation.tag);
     for (uint32_t begin = 0, end = state.suppressionCount; begin < end;) {
       const uint32_t middle = (begin + end) / 2;
       const auto& entry = (&global<const abi::Suppression>(state.suppressions))[middle];
@@ -73,9 +73,9 @@ inline uint32_t claimSlot(const abi::State& state, const Violation& violation) {
   // One site may reach both valid unknown memory and none at all: keep a suspect for each region.
   const uint64_t region = violation.fault == abi::Fault::Suspect ? violation.address >> 30 << 8 : 0;
   uint64_t key = mix(mix(0, violation.site), violation.caller);
-  key = mix(mix(key, abi::kernelOf(violation.context)),
-            region | static_cast<uint8_t>(violation.fault)) |
-        1;
+  key =
+      mix(mix(key, abi::kernelOf(violation.tag)), region | static_cast<uint8_t>(violation.fault)) |
+      1;
 #pragma unroll 1
   for (uint32_t probe = 0; probe < kMaxProbes; ++probe) {
     const uint32_t index = (static_cast<uint32_t>(key >> 32) + probe) & (state.slotCount - 1);
@@ -112,7 +112,7 @@ inline uint32_t publish(abi::State& state, const Violation& violation, uint32_t 
   const bool onHeap = violation.heapBlock != 0;
   record.allocated = onHeap ? loadFresh<abi::Handle>(violation.heapBlock) : 0;
   record.freed = onHeap ? loadFresh<abi::Handle>(violation.heapBlock + sizeof(abi::Handle)) : 0;
-  record.context = violation.context;
+  record.tag = violation.tag;
   record.address = violation.address;
   record.sizeBytes = violation.sizeBytes;
   record.bounds.base = violation.bounds.base;

@@ -1,4 +1,2 @@
-# The runtime evaluates proofs at launch, and the plugin uses the same solver at compile time.
-add_library(cudamem_proof STATIC
-  arithmetic.cpp bitwise.cpp conditions.cpp evaluator.cpp facts.cpp form.cpp loops.cpp maximizer.cpp
-  program.cpp proof.cpp solver.cpp)
+# The runtime evaluates proofs at launch, and the pass uses the same solver at compile time.
+cudamem_add_folder()

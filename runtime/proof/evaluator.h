@@ -9,8 +9,8 @@
 
 #include "proof/arithmetic.h"
 #include "proof/facts.h"
+#include "proof/launch_shape.h"
 #include "proof/program.h"
-#include "proof/proof.h"
 
 namespace cudamem::proof {
 

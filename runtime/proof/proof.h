@@ -1,20 +1,15 @@
 // Works out, from a launch's arguments and shape, how far a kernel can reach from each root.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
-namespace cudamem::proof {
+#include "proof/launch_shape.h"
 
-struct LaunchShape {
-  std::array<uint32_t, 3> grid;
-  std::array<uint32_t, 3> block;
-  uint32_t dynamicSharedBytes;
-};
+namespace cudamem::proof {
 
 // The bytes that the covered accesses may touch, relative to a root. None if begin >= end.
 struct Reach {

@@ -1,5 +1,6 @@
 """What the plugin makes of kernels, as the PTX and ptxas tell it."""
 
+import json
 import re
 import struct
 
@@ -35,6 +36,12 @@ class DeviceCode(Workspace):
         # Without optimisation, an atomic's operands are out of sight.
         unsure = {"takesTickets", "retriesSwap"}
         self.assertEqual(self.waiting(self.ptx(source, "-O0")) - unsure, waits)
+
+    def test_counts_what_it_did(self) -> None:
+        self.write("k.cu", "__global__ void k(int* p, int* at) { p[at[threadIdx.x]] = 0; }")
+        self.ptx("k.cu", "-O2", "-save-stats=cwd")
+        counts = json.loads(next(self.folder.glob("*.stats")).read_text())
+        self.assertEqual((counts["cudamem.provedAtLaunch"], counts["cudamem.notProved"]), (1, 1))
 
     def registers(self, source: object, *flags: str) -> dict[str, int]:
         device_only = ["--offload-arch=sm_90", "--cuda-device-only", "-c", "-Xcuda-ptxas", "-v"]

@@ -9,9 +9,9 @@ target_link_libraries(fake_cupti PRIVATE fake_cuda)
 
 cudamem_add_unit_test(fake_driver_test
   SOURCES handlers_test.cpp runtime_test.cpp
-  LIBRARIES cudamem cudamem_reports fake_cuda)
+  LIBRARIES cudamem cudamem_runtime_report fake_cuda)
 add_dependencies(fake_driver_test fake_cupti)
-target_include_directories(fake_driver_test PRIVATE ${PROJECT_BINARY_DIR}/runtime/intercept)
+target_include_directories(fake_driver_test PRIVATE ${PROJECT_BINARY_DIR}/runtime/intercept/routes)
 # Lines for a host fault's report. With the older kind of search path, the runtime finds our CUPTI.
 target_compile_options(fake_driver_test PRIVATE -g1)
 target_link_options(fake_driver_test PRIVATE LINKER:--disable-new-dtags)

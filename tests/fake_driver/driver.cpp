@@ -1,4 +1,5 @@
 // The fake driver's devices, contexts, streams, code and graphs.
+
 #include <cupti_driver_cbid.h>
 
 #include <algorithm>
@@ -163,6 +164,7 @@ CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
   return answer(&current()->owner->limits[limit], value);
 }
+CUresult cuCtxSynchronize_v2(CUcontext context) { return waitForContext(context, true); }
 CUresult cuCtxSynchronize() { return waitForContext(current(), true); }
 CUresult cuCtxRecordEvent(CUcontext context, CUevent) { return waitForContext(context, false); }
 CUresult cuCtxDestroy(CUcontext context) {

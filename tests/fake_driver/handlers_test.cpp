@@ -1,4 +1,5 @@
 // Every function of the driver that we intercept, from a table.
+
 #include <algorithm>
 #include <functional>
 
@@ -18,6 +19,12 @@ struct Accepts<CUresult(Args...)> {
   static CUresult call(Args... /*args*/) { return CUDA_SUCCESS; }
 };
 #define ACCEPTED(api, ...) CALL_WITH(Accepts<decltype(api)>::call, api, __VA_ARGS__)
+
+// For an older version, which cuda.h no longer declares.
+template <class... Args>
+void acceptedAs(const char* symbol, Args... args) {
+  checkedCall(symbol, __LINE__, Accepts<CUresult(Args...)>::call)(args...);
+}
 
 // The same, but like the driver it refuses arguments that have been made null.
 template <class Function>
@@ -305,11 +312,18 @@ std::vector<Handlers::Row> Handlers::launchRows() {
       ACCEPTED(api, __VA_ARGS__); ACCEPTED(cuGraphLaunch, exec, stream);           \
       EXPECT_EQ(entryIn(context, got + 512).base, got))
 // A graph's scratch memory is freed after its launch.
-#define READS_GRAPH(api, ...)                                                                  \
-  ROW(api, got = to + ++number * kPageBytes * 64;                                              \
+#define READS_GRAPH_BY(symbol, call)                                                           \
+  Row {                                                                                        \
+    symbol, [&] {                                                                              \
+      got = to + ++number * kPageBytes * 64;                                                   \
       graph = {{{CU_GRAPH_NODE_TYPE_MEM_ALLOC, got, 64}, {CU_GRAPH_NODE_TYPE_MEM_FREE, got}}}; \
-      ACCEPTED(api, __VA_ARGS__); ACCEPTED(cuGraphLaunch, exec, stream);                       \
-      EXPECT_TRUE(isFreed(launch(got, stream))))
+      call;                                                                                    \
+      ACCEPTED(cuGraphLaunch, exec, stream);                                                   \
+      EXPECT_TRUE(isFreed(launch(got, stream)));                                               \
+    }                                                                                          \
+  }
+#define READS_GRAPH(api, ...) READS_GRAPH_BY(CUDAMEM_QUOTE(api), ACCEPTED(api, __VA_ARGS__))
+#define READS_GRAPH_AS(symbol, ...) READS_GRAPH_BY(symbol, acceptedAs(symbol, __VA_ARGS__))
 // Its launches keep the kernel's own name, and a question about memory does not invalidate it.
 #define BEGINS_CAPTURE(api, ...)                                                                   \
   ROW(api, CALL(cuMemFree, allocate(4));                                                           \
@@ -332,6 +346,9 @@ std::vector<Handlers::Row> Handlers::graphRows() {
             ACCEPTED(cuGraphLaunch, exec, stream); EXPECT_EQ(entryIn(context, got).size(), 64U)),
         READS_GRAPH(cuGraphInstantiateWithFlags, &exec, &graph, 0),
         READS_GRAPH(cuGraphInstantiateWithParams, &exec, &graph, nullptr),
+        READS_GRAPH_AS("cuGraphInstantiate", &exec, &graph, nullptr, nullptr, size_t{0}),
+        READS_GRAPH_AS("cuGraphInstantiate_v2", &exec, &graph, nullptr, nullptr, size_t{0}),
+        READS_GRAPH_AS("cuGraphExecUpdate", exec, &graph, nullptr, nullptr),
         READS_GRAPH(cuGraphExecUpdate, exec, &graph, nullptr),
         BEGINS_CAPTURE(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED),
         BEGINS_CAPTURE(cuStreamBeginCaptureToGraph, stream, &graph, nullptr, nullptr, 0,
@@ -357,8 +374,8 @@ std::vector<Handlers::Row> Handlers::waitRows() {
   return {
     ORDERS(cuStreamWaitEvent, CALL(cuStreamWaitEvent, stream, event, 0);
            CALL(cuMemFreeAsync, got, stream); EXPECT_EQ(takeFindings(), "use-after-free"); got = 0),
-        ORDERS_ALONE(cuCtxSynchronize), ORDERS_ALONE(cuStreamSynchronize, otherStream),
-        ORDERS_ALONE(cuStreamQuery, otherStream),
+        ORDERS_ALONE(cuCtxSynchronize), ORDERS_ALONE(cuCtxSynchronize_v2, context),
+        ORDERS_ALONE(cuStreamSynchronize, otherStream), ORDERS_ALONE(cuStreamQuery, otherStream),
         ORDERS(cuEventSynchronize, CALL(cuEventRecord, event, otherStream);
                ACCEPTED(cuEventSynchronize, event)),
         ORDERS(cuEventQuery, CALL(cuEventRecord, event, otherStream);
@@ -420,11 +437,20 @@ std::vector<Handlers::Row> Handlers::queryRows() {
 }
 
 // A pointer from before is freed, and its address is not handed out again.
-#define ENDS_CONTEXT(api, ...)                                                 \
-  ROW(api, CUcontext ending = fake::newContext(1); cuCtxPushCurrent(ending);   \
-      got = allocate(kPageBytes); CALL(api, __VA_ARGS__); ending->device = -1; \
-      cuCtxPopCurrent(nullptr); EXPECT_NE(allocate(kPageBytes), got);          \
-      EXPECT_TRUE(isFreed(launch(got))))
+#define ENDS_CONTEXT_AS(symbol, api, ...)              \
+  Row {                                                \
+    symbol, [&] {                                      \
+      CUcontext ending = fake::newContext(1);          \
+      cuCtxPushCurrent(ending);                        \
+      got = allocate(kPageBytes);                      \
+      checkedCall(symbol, __LINE__, api)(__VA_ARGS__); \
+      ending->device = -1;                             \
+      cuCtxPopCurrent(nullptr);                        \
+      EXPECT_NE(allocate(kPageBytes), got);            \
+      EXPECT_TRUE(isFreed(launch(got)));               \
+    }                                                  \
+  }
+#define ENDS_CONTEXT(api, ...) ENDS_CONTEXT_AS(CUDAMEM_QUOTE(api), api, __VA_ARGS__)
 
 std::vector<Handlers::Row> Handlers::lifetimeRows() {
   return {
@@ -432,7 +458,9 @@ std::vector<Handlers::Row> Handlers::lifetimeRows() {
         EXPECT_EQ(context->limits[CU_LIMIT_STACK_SIZE], 2048U)),
         ROW(cuCtxGetLimit, CALL(cuCtxGetLimit, &bytes, CU_LIMIT_STACK_SIZE);
             EXPECT_EQ(bytes, 2048U)),
-        ENDS_CONTEXT(cuCtxDestroy, ending), ENDS_CONTEXT(cuDevicePrimaryCtxReset, 1),
+        ENDS_CONTEXT(cuCtxDestroy, ending),
+        ENDS_CONTEXT_AS("cuDevicePrimaryCtxReset", cuDevicePrimaryCtxReset, 1),
+        ENDS_CONTEXT(cuDevicePrimaryCtxReset, 1),
         // A module that is loaded in its place is given the State again.
         ROW(cuModuleUnload, launch(to);
             auto& symbol = context->module.globals.at(abi::kStateSymbol);

@@ -1,12 +1,13 @@
 // The fake driver's memory. Like the real one, it hands a freed address out again at once.
+
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "core/align.h"
 #include "fake_driver.h"
+#include "support/align.h"
 
 namespace cudamem::fake {
 namespace {

@@ -12,9 +12,9 @@
 
 #include "abi/entry_points.h"
 #include "abi/image.h"
-#include "core/finding_json.h"
 #include "device/verdict.h"
 #include "fake_driver.h"
+#include "report/finding_json.h"
 
 #define CUDAMEM_QUOTE(name) #name
 // A call from checked code, as the pass rewrites it. `real` stands in for the driver's function.

@@ -1,6 +1,3 @@
-# One folder for each folder of the sources.
-file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(list IN LISTS lists)
-  cmake_path(GET list PARENT_PATH folder)
+foreach(folder support report core cpu device driver proof ptx)
   add_subdirectory(${folder})
 endforeach()

@@ -8,5 +8,5 @@ add_executable(cudamem_tool
   run.cpp
   sarif.cpp)
 target_link_libraries(cudamem_tool PRIVATE
-  cudamem_driver cudamem_reports nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  cudamem_driver cudamem_runtime_report nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 set_target_properties(cudamem_tool PROPERTIES OUTPUT_NAME cudamem)

@@ -4,9 +4,9 @@
 
 #include <iostream>
 
-#include "core/report_text.h"
-#include "core/text.h"
-#include "support/tool.h"
+#include "common/tool.h"
+#include "report/report_text.h"
+#include "support/text.h"
 
 namespace cudamem::tools {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/words.h"
+#include "common/words.h"
 
 namespace cudamem::tools {
 

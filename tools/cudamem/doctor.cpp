@@ -1,16 +1,17 @@
 // cudamem doctor: says what is installed, and how to mend what is not.
+
 #include <dlfcn.h>
 
 #include <array>
 #include <iostream>
 
-#include "core/options.h"
-#include "core/text.h"
+#include "common/process.h"
+#include "common/tool.h"
 #include "cudamem/commands.h"
 #include "cudamem/merged_findings.h"
 #include "driver/toolchain.h"
-#include "support/process.h"
-#include "support/tool.h"
+#include "support/options.h"
+#include "support/text.h"
 
 namespace cudamem::tools {
 namespace {

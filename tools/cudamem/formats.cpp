@@ -3,10 +3,10 @@
 #include <cerrno>
 #include <fstream>
 
-#include "core/finding_json.h"
-#include "core/report_wording.h"
-#include "core/text.h"
-#include "support/tool.h"
+#include "common/tool.h"
+#include "report/finding_json.h"
+#include "report/report_wording.h"
+#include "support/text.h"
 
 namespace cudamem::tools {
 namespace {

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "core/finding.h"
-#include "core/report_text.h"
-#include "support/files.h"
-#include "support/words.h"
+#include "common/files.h"
+#include "common/words.h"
+#include "report/finding.h"
+#include "report/report_text.h"
 
 namespace cudamem::tools {
 

@@ -1,10 +1,11 @@
 // The `cudamem` command.
+
 #include <iostream>
 
-#include "core/diagnostics.h"
-#include "core/text.h"
+#include "common/tool.h"
 #include "cudamem/commands.h"
-#include "support/tool.h"
+#include "support/diagnostics.h"
+#include "support/text.h"
 
 namespace cudamem::tools {
 namespace {

@@ -6,10 +6,10 @@
 #include <limits>
 #include <memory>
 
-#include "core/finding_json.h"
-#include "core/text.h"
-#include "core/text_file.h"
-#include "support/tool.h"
+#include "common/tool.h"
+#include "report/finding_json.h"
+#include "support/text.h"
+#include "support/text_file.h"
 
 namespace cudamem::tools {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/finding.h"
-#include "support/files.h"
-#include "support/words.h"
+#include "common/files.h"
+#include "common/words.h"
+#include "report/finding.h"
 
 namespace cudamem::tools {
 

@@ -1,13 +1,14 @@
 // cudamem report: merges JSON logs.
+
 #include <unistd.h>
 
 #include <iostream>
 
-#include "core/text.h"
+#include "common/tool.h"
 #include "cudamem/commands.h"
 #include "cudamem/formats.h"
 #include "cudamem/merged_findings.h"
-#include "support/tool.h"
+#include "support/text.h"
 
 namespace cudamem::tools {
 namespace {

@@ -1,16 +1,17 @@
 // cudamem run: runs a command, and sums up what all its processes found.
+
 #include <unistd.h>
 
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "core/options.h"
-#include "core/text.h"
+#include "common/process.h"
+#include "common/tool.h"
 #include "cudamem/commands.h"
 #include "cudamem/formats.h"
 #include "cudamem/merged_findings.h"
-#include "support/process.h"
-#include "support/tool.h"
+#include "support/options.h"
+#include "support/text.h"
 
 namespace cudamem::tools {
 namespace {

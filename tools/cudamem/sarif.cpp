@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "core/report_wording.h"
+#include "common/files.h"
+#include "common/tool.h"
 #include "cudamem/formats.h"
-#include "support/files.h"
-#include "support/tool.h"
+#include "report/report_wording.h"
 
 namespace cudamem::tools {
 namespace {

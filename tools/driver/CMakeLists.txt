@@ -1,6 +1,6 @@
 add_library(cudamem_driver STATIC arguments.cpp compile.cpp flag_table.cpp plan.cpp toolchain.cpp)
-target_link_libraries(cudamem_driver PUBLIC cudamem_tool_support)
-target_precompile_headers(cudamem_driver REUSE_FROM cudamem_tool_support)
+target_link_libraries(cudamem_driver PUBLIC cudamem_tool_common)
+target_precompile_headers(cudamem_driver REUSE_FROM cudamem_tool_common)
 configure_file(build_config.h.in build_config.h)
 target_include_directories(cudamem_driver PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 

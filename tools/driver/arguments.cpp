@@ -1,8 +1,8 @@
 #include "driver/arguments.h"
 
+#include "common/files.h"
+#include "common/tool.h"
 #include "driver/flag_table.h"
-#include "support/files.h"
-#include "support/tool.h"
 
 namespace cudamem::tools {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "support/words.h"
+#include "common/words.h"
 
 namespace cudamem::tools {
 

@@ -1,8 +1,8 @@
 // Runs the real clang with the sanitizer.
 #pragma once
 
+#include "common/process.h"
 #include "driver/arguments.h"
-#include "support/process.h"
 
 namespace cudamem::tools {
 

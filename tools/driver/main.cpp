@@ -1,10 +1,11 @@
 // clang++ with one more flag, -fsanitize-cudamem.
+
 #include <iostream>
 
+#include "common/tool.h"
 #include "driver/arguments.h"
 #include "driver/compile.h"
 #include "driver/toolchain.h"
-#include "support/tool.h"
 
 namespace cudamem::tools {
 namespace {

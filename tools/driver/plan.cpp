@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/tool.h"
+#include "common/tool.h"
 
 namespace cudamem::tools {
 namespace {

@@ -1,9 +1,9 @@
 // Turns a command line with -fsanitize-cudamem into the command for the real clang.
 #pragma once
 
+#include "common/process.h"
 #include "driver/arguments.h"
 #include "driver/toolchain.h"
-#include "support/process.h"
 
 namespace cudamem::tools {
 

@@ -4,8 +4,8 @@
 #include <sstream>
 
 #include "build_config.h"
-#include "support/process.h"
-#include "support/tool.h"
+#include "common/process.h"
+#include "common/tool.h"
 
 namespace cudamem::tools {
 namespace {

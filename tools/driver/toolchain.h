@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "support/files.h"
+#include "common/files.h"
 
 namespace cudamem::tools {
 

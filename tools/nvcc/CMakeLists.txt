@@ -2,7 +2,7 @@ add_library(cudamem_nvcc_plan STATIC
   clang_flags.cpp command_line.cpp gpu_targets.cpp linkable_ptx.cpp nvcc_plan.cpp
   option_table.cpp)
 target_link_libraries(cudamem_nvcc_plan PUBLIC cudamem_driver)
-target_precompile_headers(cudamem_nvcc_plan REUSE_FROM cudamem_tool_support)
+target_precompile_headers(cudamem_nvcc_plan REUSE_FROM cudamem_tool_common)
 
 set(files ${CUDAMEM_PLUGIN_DIR}/nvcc)
 foreach(file atomic_builtins.h cache_hints.h implicit_headers.h loader.c omp.h scoped_extremes.h)

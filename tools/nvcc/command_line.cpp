@@ -4,8 +4,8 @@
 #include <cctype>
 #include <optional>
 
-#include "support/files.h"
-#include "support/tool.h"
+#include "common/files.h"
+#include "common/tool.h"
 
 namespace cudamem::tools {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/words.h"
 #include "nvcc/option_table.h"
-#include "support/words.h"
 
 namespace cudamem::tools {
 

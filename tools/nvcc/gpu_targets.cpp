@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "common/tool.h"
 #include "driver/plan.h"
-#include "support/tool.h"
 
 namespace cudamem::tools {
 namespace {

@@ -1,11 +1,12 @@
 // Takes nvcc's command line, and builds with clang and the sanitizer.
+
 #include <iostream>
 
+#include "common/process.h"
+#include "common/tool.h"
 #include "driver/compile.h"
 #include "nvcc/linkable_ptx.h"
 #include "nvcc/nvcc_plan.h"
-#include "support/process.h"
-#include "support/tool.h"
 
 namespace cudamem::tools {
 namespace {

@@ -6,8 +6,8 @@
 #include <functional>
 #include <optional>
 
+#include "common/tool.h"
 #include "nvcc/clang_flags.h"
-#include "support/tool.h"
 
 namespace cudamem::tools {
 namespace {

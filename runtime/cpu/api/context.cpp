@@ -6,8 +6,8 @@
 
 namespace cudamem::cpu {
 
-Context& context() {
-  static auto* const kContext = new Context;
+EmulatedContext& context() {
+  static auto* const kContext = new EmulatedContext;
   return *kContext;
 }
 
@@ -16,7 +16,7 @@ HostThread& hostThread() {
   return thread;
 }
 
-void Context::reset() {
+void EmulatedContext::reset() {
   waitForAll();
   ++id_;
   streams.clear();
@@ -26,13 +26,13 @@ void Context::reset() {
   modules.resetImages();
 }
 
-std::shared_ptr<Stream> Context::newStream(unsigned flags, int priority) {
+std::shared_ptr<Stream> EmulatedContext::newStream(unsigned flags, int priority) {
   const auto kind =
       (flags & cudaStreamNonBlocking) != 0 ? Queue::Kind::NonBlocking : Queue::Kind::Blocking;
   return std::make_shared<Stream>(Stream{++lastStreamId_, std::make_shared<Queue>(kind), priority});
 }
 
-std::shared_ptr<Stream> Context::stream(cudaStream_t handle) {
+std::shared_ptr<Stream> EmulatedContext::stream(cudaStream_t handle) {
   if (handle == nullptr) {
     handle = hostThread().usesPerThreadStream ? cudaStreamPerThread : cudaStreamLegacy;
   }
@@ -45,13 +45,13 @@ std::shared_ptr<Stream> Context::stream(cudaStream_t handle) {
   return streams.find(own);
 }
 
-GraphNode& Context::addNode(Graph& graph, GraphNode node) {
+GraphNode& EmulatedContext::addNode(Graph& graph, GraphNode node) {
   nodes.add(graph.nodes.emplace_back(std::make_shared<GraphNode>(std::move(node))));
   return *graph.nodes.back();
 }
 
-cudaError_t Context::submit(cudaStream_t handle, cudaGraphNodeType type, Work work,
-                            abi::AddressRange memory) {
+cudaError_t EmulatedContext::submit(cudaStream_t handle, cudaGraphNodeType type, Work work,
+                                    abi::AddressRange memory) {
   const std::shared_ptr<Stream> target = stream(handle);
   if (target == nullptr) return cudaErrorInvalidResourceHandle;
   Capture* capture = target->capture();
@@ -66,7 +66,8 @@ cudaError_t Context::submit(cudaStream_t handle, cudaGraphNodeType type, Work wo
   return cudaSuccess;
 }
 
-cudaError_t Context::wait(const Markers& markers, std::optional<std::chrono::milliseconds> limit) {
+cudaError_t EmulatedContext::wait(const Markers& markers,
+                                  std::optional<std::chrono::milliseconds> limit) {
   const bool isDone = queues.wait(markers, limit);
   if (isDone) machine().flushOutput();
   if (const core::Status fault = machine().fault(); fault != core::kSuccess) {
@@ -75,8 +76,8 @@ cudaError_t Context::wait(const Markers& markers, std::optional<std::chrono::mil
   return isDone ? cudaSuccess : cudaErrorNotReady;
 }
 
-cudaError_t Context::waitForStream(cudaStream_t handle,
-                                   std::optional<std::chrono::milliseconds> limit) {
+cudaError_t EmulatedContext::waitForStream(cudaStream_t handle,
+                                           std::optional<std::chrono::milliseconds> limit) {
   const std::shared_ptr<Stream> target = stream(handle);
   if (target == nullptr) return cudaErrorInvalidResourceHandle;
   if (Capture* capture = target->capture()) {
@@ -91,7 +92,7 @@ cudaError_t Context::waitForStream(cudaStream_t handle,
   return wait(markers, limit);
 }
 
-cudaError_t Context::waitForAll(std::optional<std::chrono::milliseconds> limit) {
+cudaError_t EmulatedContext::waitForAll(std::optional<std::chrono::milliseconds> limit) {
   return wait(queues.pending(nullptr), limit);
 }
 

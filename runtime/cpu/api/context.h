@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/backend.h"
+#include "backend/backend.h"
 #include "cpu/api/handles.h"
 #include "cpu/api/modules.h"
 #include "cpu/api/work_queues.h"
@@ -73,7 +73,7 @@ struct Event {
 
 // There is one, and it is never destroyed. As in CUDA, a graph and a stream that is being captured
 // are for one thread at a time; all else is thread-safe.
-class Context {
+class EmulatedContext {
  public:
   [[nodiscard]] core::ContextId id() const { return id_; }
   // Waits for all work, frees everything and takes a new id.
@@ -108,7 +108,7 @@ class Context {
       std::make_shared<Stream>(Stream{1, std::make_shared<Queue>(Queue::Kind::Legacy)});
 };
 
-Context& context();
+EmulatedContext& context();
 
 inline constexpr std::chrono::milliseconds kNoWait{0};
 

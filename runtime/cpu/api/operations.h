@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "core/backend.h"
+#include "backend/backend.h"
 #include "cpu/api/work_queues.h"
 #include "cpu/jit/image.h"
 

@@ -17,7 +17,7 @@ struct HostThread {
 HostThread& hostThread();
 
 // Most calls fail once a kernel has killed the context.
-enum class Needs : uint8_t { Context, Nothing };
+enum class Needs : uint8_t { EmulatedContext, Nothing };
 
 template <class Signature, auto Body, Needs Need>
 struct ApiFunction;
@@ -28,7 +28,7 @@ struct ApiFunction<cudaError_t(Args...), Body, Need> {
   static cudaError_t run(Args... args) noexcept {
     HostThread& thread = hostThread();
     thread.usesPerThreadStream = UsesPerThreadStream;
-    auto status = Need == Needs::Context ? cudaError_t(machine().fault()) : cudaSuccess;
+    auto status = Need == Needs::EmulatedContext ? cudaError_t(machine().fault()) : cudaSuccess;
     if (status == cudaSuccess) status = Body(args...);
     if (status != cudaSuccess && status != cudaErrorNotReady) thread.lastError = status;
     return status;
@@ -49,7 +49,7 @@ ApiRow makeRow(const char* name) {
 
 // The signature comes from the toolkit's header. The body may be a generic lambda.
 #define CUDAMEM_API(name, ...) \
-  makeRow<ApiFunction<decltype(name), __VA_ARGS__, Needs::Context>>(#name)
+  makeRow<ApiFunction<decltype(name), __VA_ARGS__, Needs::EmulatedContext>>(#name)
 #define CUDAMEM_API_WITHOUT_CONTEXT(name, ...) \
   makeRow<ApiFunction<decltype(name), __VA_ARGS__, Needs::Nothing>>(#name)
 

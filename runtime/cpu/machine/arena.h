@@ -7,7 +7,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "core/align.h"
+#include "support/align.h"
 
 namespace cudamem::cpu {
 

@@ -30,7 +30,9 @@ BlockRunner& BlockRunner::forThisThread() {
 BlockRunner::BlockRunner() {
   registers_.sharedBase = machine().memory.shared().allocate(kSharedWindowBytes);
   if (registers_.sharedBase == 0) machine().refuse("more than 1024 blocks at once");
-  catchFaultsOnThisThread();
+  catchFaultsOnThisThread([] {
+    if (BlockRunner* runner = running()) runner->abort(core::kIllegalAddress);
+  });
 }
 
 void BlockRunner::prepare(const GridLaunch& launch, uint64_t gridId, uint64_t workspace,
@@ -73,18 +75,18 @@ void BlockRunner::run(const core::Dim3& block) {
 }
 
 // Only the side that is jumped to learns the context of the side that jumped, so it saves it.
-void BlockRunner::jump(Context to, Context* saved) {
+void BlockRunner::jump(FiberHandle to, FiberHandle* saved) {
   const context::transfer_t from = context::jump_fcontext(to, static_cast<void*>(saved));
-  if (from.data != nullptr) *static_cast<Context*>(from.data) = from.fctx;
+  if (from.data != nullptr) *static_cast<FiberHandle*>(from.data) = from.fctx;
 }
 
 void BlockRunner::startFiber(context::transfer_t from) {
-  if (from.data != nullptr) *static_cast<Context*>(from.data) = from.fctx;
+  if (from.data != nullptr) *static_cast<FiberHandle*>(from.data) = from.fctx;
   if (current->launch_->code->runsRows) current->runRows();
   current->runThreads();
 }
 
-BlockRunner::Context BlockRunner::newFiber(uint64_t stack) {
+BlockRunner::FiberHandle BlockRunner::newFiber(uint64_t stack) {
   return context::make_fcontext(pointerTo(stack), stacks_.sizeBytes(), startFiber);
 }
 
@@ -115,7 +117,7 @@ void BlockRunner::select(uint32_t thread) {
 }
 
 // Selects the thread, and starts it if need be.
-BlockRunner::Context BlockRunner::contextOf(uint32_t thread) {
+BlockRunner::FiberHandle BlockRunner::contextOf(uint32_t thread) {
   if (thread == BlockScheduler::kNobody) return home_;
   select(thread);
   Thread& state = threads_[thread];
@@ -136,7 +138,7 @@ uint64_t BlockRunner::suspend() {
 
 void BlockRunner::finishWith(uint32_t next) {
   const uint64_t stack = threads_[thread_].stack;
-  const Context target = contextOf(next);
+  const FiberHandle target = contextOf(next);
   stacks_.giveBack(stack);
   jump(target, nullptr);
   __builtin_unreachable();

@@ -7,10 +7,10 @@
 #include <chrono>
 #include <functional>
 
-#include "core/backend.h"
+#include "backend/backend.h"
 #include "cpu/machine/block_scheduler.h"
 #include "cpu/machine/fiber_stacks.h"
-#include "cpu/machine/grid.h"
+#include "cpu/machine/grid_launch.h"
 
 namespace cudamem::cpu {
 
@@ -40,10 +40,10 @@ class BlockRunner {
   [[noreturn]] void abort(core::Status status);
 
  private:
-  using Context = boost::context::detail::fcontext_t;
+  using FiberHandle = boost::context::detail::fcontext_t;
 
   struct Thread {
-    Context context;
+    FiberHandle context;
     uint64_t stack;  // Zero until it starts.
     core::Dim3 index;
     uint32_t polls;
@@ -53,12 +53,12 @@ class BlockRunner {
   BlockRunner();
 
   static void startFiber(boost::context::detail::transfer_t from);
-  static void jump(Context to, Context* saved);
-  Context newFiber(uint64_t stack);
+  static void jump(FiberHandle to, FiberHandle* saved);
+  FiberHandle newFiber(uint64_t stack);
   [[noreturn]] void runRows();
   [[noreturn]] void runThreads();
   void select(uint32_t thread);
-  Context contextOf(uint32_t thread);
+  FiberHandle contextOf(uint32_t thread);
   uint64_t suspend();
   [[noreturn]] void finishWith(uint32_t next);
   [[noreturn]] void goHome();
@@ -72,7 +72,7 @@ class BlockRunner {
   std::function<void()> onStall_;
   uint32_t threadCount_ = 0;
   uint32_t thread_ = 0;
-  Context home_ = nullptr;
+  FiberHandle home_ = nullptr;
   uint64_t stackBytes_ = 0;
   uint64_t yields_ = 0;
   std::chrono::steady_clock::time_point spinningSince_;

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/align.h"
+#include "support/align.h"
 
 namespace cudamem::cpu {
 namespace {

@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "cpu/machine/arena.h"
-#include "cpu/machine/block_runner.h"
 
 namespace cudamem::cpu {
 namespace {
@@ -13,9 +12,10 @@ namespace {
 constexpr uint64_t kSignalStackBytes = 128 << 10;
 
 std::array<struct sigaction, NSIG> previousActions;
+void (*abortIfInDeviceCode)() = nullptr;
 
 void onFault(int signal, siginfo_t* info, void* context) {
-  if (BlockRunner* runner = BlockRunner::running()) runner->abort(core::kIllegalAddress);
+  abortIfInDeviceCode();
   const struct sigaction& previous = previousActions[signal];
   if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
     sigaction(signal, &previous, nullptr);
@@ -30,14 +30,15 @@ void onFault(int signal, siginfo_t* info, void* context) {
 
 }  // namespace
 
-void catchFaultsOnThisThread() {
+void catchFaultsOnThisThread(void (*abortDeviceCode)()) {
   // The fault may be that the thread's own stack is full.
   const stack_t stack{.ss_sp = pointerTo(reserveAddresses(kSignalStackBytes, Placement::Sparse)),
                       .ss_size = kSignalStackBytes};
   sigaltstack(&stack, nullptr);
 
   static std::once_flag once;
-  std::call_once(once, [] {
+  std::call_once(once, [&] {
+    abortIfInDeviceCode = abortDeviceCode;
     struct sigaction action{};
     action.sa_sigaction = onFault;
     // The handler does not return to device code, so it must leave the signal unblocked.

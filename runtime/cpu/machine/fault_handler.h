@@ -3,8 +3,8 @@
 
 namespace cudamem::cpu {
 
-// Call once on each thread that runs blocks. A signal that is not from device code goes to the
-// handler that was there before.
-void catchFaultsOnThisThread();
+// Call once on each thread that runs blocks. `abortDeviceCode` returns only if the thread is not
+// in device code, and the signal then goes to the handler that was there before.
+void catchFaultsOnThisThread(void (*abortDeviceCode)());
 
 }  // namespace cudamem::cpu

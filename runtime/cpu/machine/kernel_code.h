@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/finding.h"
+#include "report/finding.h"
 
 namespace cudamem::cpu {
 

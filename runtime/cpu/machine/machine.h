@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "core/backend.h"
+#include "backend/backend.h"
 #include "cpu/machine/memory.h"
 #include "cpu/machine/worker_pool.h"
 

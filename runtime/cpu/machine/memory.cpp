@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/align.h"
+#include "support/align.h"
 
 namespace cudamem::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <shared_mutex>
 
-#include "core/backend.h"
+#include "backend/backend.h"
 #include "cpu/machine/arena.h"
 
 namespace cudamem::cpu {

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <thread>
 
-#include "core/backend.h"
+#include "backend/backend.h"
 
 namespace cudamem::cpu {
 

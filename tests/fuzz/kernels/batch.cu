@@ -1,8 +1,8 @@
 // Launches each generated kernel once and prints what the reference expects of it:
 //
-//   <name> <same|differs|open|skipped> <faulty line>[/<twin>...]...
+//   <name> <same|differs|open|skipped> <faulty line>[/<alias>...]...
 //
-// A line has twins if at each of its faults the same thread makes one at the same address on
+// A line has aliases if at each of its faults the same thread makes one at the same address on
 // another line. The optimiser may keep only one of such accesses.
 //
 // Buffers are cut to exactly what the kernel touches. With an odd seed, some are cut shorter, and
@@ -193,13 +193,13 @@ const char* compare(size_t id, Launch launch, const Spans& spans, bool isInGraph
 }
 
 void printFaultyLines() {
-  std::map<int, std::set<int>> twins;
+  std::map<int, std::set<int>> aliases;
   std::set<int> alone;
   for (const auto& [place, lines] : reference::trace.faults) {
-    for (const int line : lines) twins[line].insert(lines.begin(), lines.end());
+    for (const int line : lines) aliases[line].insert(lines.begin(), lines.end());
     if (lines.size() == 1) alone.insert(*lines.begin());
   }
-  for (const auto& [line, others] : twins) {
+  for (const auto& [line, others] : aliases) {
     std::printf(" %d", line);
     for (const int other : others) {
       if (other != line && !alone.contains(line)) std::printf("/%d", other);

@@ -64,12 +64,12 @@ def judge(batch: Path, seed: int, backend: str, tally: Counter[str]) -> list[str
 
     problems = []
     owners = {}  # Of the faulty lines.
-    twins = {}
+    aliases = {}
     for row in done.stdout.splitlines():
         name, result, *lines = row.split()
         for line, *others in (map(int, word.split("/")) for word in lines):
             owners[line] = name
-            twins[line] = others if "O2" in batch.name else []
+            aliases[line] = others if "O2" in batch.name else []
         tally["skipped" if result == "skipped" else "faulty" if lines else "correct"] += 1
         if result == "differs":
             problems.append(f"{name}: results differ; faulty lines: {' '.join(lines)}")
@@ -80,7 +80,7 @@ def judge(batch: Path, seed: int, backend: str, tally: Counter[str]) -> list[str
         if line not in owners or finding["kind"] != "out-of-bounds":
             place = f"{Path(finding.get('file', '')).name}:{finding.get('line')}"
             problems.append(f"false report at {place}: {finding['message']}")
-    missed = [line for line in sorted(owners) if reported.isdisjoint([line, *twins[line]])]
+    missed = [line for line in sorted(owners) if reported.isdisjoint([line, *aliases[line]])]
     problems += [f"{owners[line]}: missed line {line}" for line in missed]
     return [f"{run} {problem}" for problem in problems]
 

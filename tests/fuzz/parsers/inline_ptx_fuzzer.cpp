@@ -2,7 +2,7 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
-#include "accesses.h"
+#include "analysis/accesses.h"
 #include "fuzzer.h"
 
 using namespace cudamem;

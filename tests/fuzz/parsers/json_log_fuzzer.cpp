@@ -1,5 +1,5 @@
-#include "core/finding_json.h"
 #include "fuzzer.h"
+#include "report/finding_json.h"
 
 using namespace cudamem;
 

@@ -1,6 +1,6 @@
+#include "common/tool.h"
 #include "fuzzer.h"
 #include "nvcc/nvcc_plan.h"
-#include "support/tool.h"
 
 using namespace cudamem;
 

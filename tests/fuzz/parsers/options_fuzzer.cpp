@@ -1,5 +1,5 @@
-#include "core/options.h"
 #include "fuzzer.h"
+#include "support/options.h"
 
 using namespace cudamem;
 

@@ -1,7 +1,7 @@
 #include <stdexcept>
 
-#include "core/suppressions.h"
 #include "fuzzer.h"
+#include "report/suppressions.h"
 
 using namespace cudamem;
 

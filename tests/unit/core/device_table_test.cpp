@@ -1,10 +1,10 @@
 // The table as device code reads it, against a plain list of buffers.
-#include "core/device_table.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
+#include "core/memory/device_table.h"
 #include "device/table_lookup.h"
 #include "fake_backend.h"
 

@@ -11,8 +11,8 @@
 #include <set>
 #include <vector>
 
-#include "core/align.h"
-#include "core/backend.h"
+#include "backend/backend.h"
+#include "support/align.h"
 
 namespace cudamem::test {
 

@@ -1,7 +1,8 @@
 // What the host finds by itself, with the numbers and advice that it gives.
+
 #include <thread>
 
-#include "core/launch_failure.h"
+#include "core/kernels/launch_failure.h"
 #include "sanitizer_fixture.h"
 
 namespace cudamem::test {
@@ -158,9 +159,9 @@ TEST_F(HostChecksTest, UninitCostsNothingForABlockThatWasSetWhole) {
   options = "uninit=1";
   const uint64_t block = allocate(1024);
   copy({.to = {block, 0, 1024}});
-  EXPECT_EQ(launch(block, 32).bounds.size, 1024U);
+  EXPECT_EQ(launch(block, 32).variant, "plain");
   copy({.to = {block, 0, 4}, .from = {allocate(4), 0, 4}});
-  EXPECT_EQ(launch(block, 32).bounds.size, 0U);
+  EXPECT_EQ(launch(block, 32).variant, "full");
 }
 
 TEST_F(HostChecksTest, ADownloadMustFitItsHeapBlock) {
@@ -217,7 +218,7 @@ TEST_F(HostChecksTest, FreeingWhatAResetFreedIsNoFinding) {
 class RaceTest : public HostChecksTest {
  protected:
   void SetUp() override {
-    sanitizer().process.memory.setObservation(Observation::FromTheStart);
+    sanitizer().memory.setObservation(Observation::FromTheStart);
     backend.busyStreams = {kStreamA, kStreamB};
     block = allocateAsync(128, kStreamA);
     order().recordEvent(&early, backend.describeStream(kStreamB));
@@ -225,7 +226,7 @@ class RaceTest : public HostChecksTest {
     order().recordEvent(&late, backend.describeStream(kStreamB));
     launch(allocate(128), 32, kStreamB);
   }
-  StreamOrder& order() { return sanitizer().process.order; }
+  StreamOrder& order() { return sanitizer().order; }
   bool racesOn(StreamHandle stream) {
     free(block, stream);
     return !findings().empty();
@@ -274,7 +275,7 @@ TEST_F(RaceTest, AKernelThatIsOverCannotRace) {
 }
 
 TEST_F(RaceTest, UnseenWaitsGetTheBenefitOfTheDoubt) {
-  sanitizer().process.memory.setObservation(Observation::None);
+  sanitizer().memory.setObservation(Observation::None);
   EXPECT_FALSE(racesOn(kStreamA));
 }
 

@@ -8,11 +8,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/finding_json.h"
 #include "core/sanitizer.h"
 #include "device/table_lookup.h"
 #include "fake_backend.h"
 #include "proof/program.h"
+#include "report/finding_json.h"
 
 namespace cudamem::test {
 
@@ -152,13 +152,13 @@ class SanitizerTest : public testing::Test {
 
   void beginCapture(StreamHandle stream) {
     backend.capturedStream = stream;
-    sanitizer().process.captures.beforeBegin();
-    sanitizer().process.captures.afterBegin(backend.describeStream(stream));
+    sanitizer().captures.beforeBegin();
+    sanitizer().captures.afterBegin(backend.describeStream(stream));
   }
 
   Status replay(StreamHandle stream, const void* graph = nullptr) {
-    return sanitizer().launcher.launchGraph(at(26, "cudaGraphLaunch"), graph, stream,
-                                            [] { return kSuccess; });
+    return sanitizer().graphs.launch(at(26, "cudaGraphLaunch"), graph, stream,
+                                     [] { return kSuccess; });
   }
 
   // Does what device code does on the first of `count` faults.
@@ -168,8 +168,8 @@ class SanitizerTest : public testing::Test {
     device::at<abi::Slot>(state().slots)[position % state().slotCount].count = count;
     return device::at<abi::Record>(state().ring)[position % state().ringRecords] = {
                .site = abi::makeHandle(kModuleId, 0),
-               .context = launched.variant == "own" ? abi::makeContext(kKernelId, 0)
-                                                    : launched.header.context,
+               .tag = launched.variant == "own" ? abi::makeLaunchTag(kKernelId, 0)
+                                                : launched.header.tag,
                .address = address,
                .bounds = launched.bounds,
                .countFloor = std::bit_floor(count),

@@ -1,4 +1,5 @@
 // Allocating, launching and reading records, from the interceptors' side.
+
 #include <random>
 
 #include "sanitizer_fixture.h"
@@ -71,9 +72,9 @@ TEST_F(AllocatorTest, HoldsMemoryThatIsFreedBesideACapture) {
 TEST_F(AllocatorTest, ACaptureEndsWithItsStream) {
   beginCapture(kStreamA);
   sanitizer().beforeStreamEnds(kStreamB);
-  EXPECT_TRUE(sanitizer().process.captures.anyIsOpen());
+  EXPECT_TRUE(sanitizer().captures.anyIsOpen());
   sanitizer().beforeStreamEnds(kStreamA);
-  EXPECT_FALSE(sanitizer().process.captures.anyIsOpen());
+  EXPECT_FALSE(sanitizer().captures.anyIsOpen());
 }
 
 TEST_F(AllocatorTest, AnAsyncFreeNeverWaitsNorOvertakesAnotherStream) {
@@ -187,7 +188,7 @@ TEST_F(LaunchTest, OneThreadTooManyRunsWithChecks) {
   EXPECT_EQ(launched.variant, "full");
   EXPECT_EQ(launched.bounds.base, block);
   EXPECT_EQ(launched.bounds.size, 128U);
-  EXPECT_EQ(launched.header.context, abi::makeContext(kKernelId, 1));
+  EXPECT_EQ(launched.header.tag, abi::makeLaunchTag(kKernelId, 1));
   EXPECT_EQ(launch(block + 2, 8).variant, "full");
 }
 
@@ -250,7 +251,7 @@ TEST_F(LaunchTest, NeverChecksAgainstABlockThatWasFreedUnseen) {
 TEST_F(LaunchTest, ACapturedLaunchKeepsTheKernelsOwnName) {
   backend.capturedStream = kStreamA;
   EXPECT_EQ(launch(allocate(128), 32, kStreamA).variant, "own");
-  EXPECT_EQ(sanitizer().process.launches.count(), 0U);
+  EXPECT_EQ(sanitizer().launches.count(), 0U);
 }
 
 TEST_F(LaunchTest, TheUntouchedKernelDecidesWhetherABlockIsTooLarge) {
@@ -301,7 +302,7 @@ TEST_F(LaunchTest, BlocksThatWaitForEachOtherStayOnTheDeviceTogether) {
 
 TEST_F(LaunchTest, ForgetsWhatALostObserverHadToldIt) {
   bool isObserving = true;
-  sanitizer().process.memory.setObservation(Observation::FromTheStart, [&] { return isObserving; });
+  sanitizer().memory.setObservation(Observation::FromTheStart, {[&] { return isObserving; }});
   const uint64_t block = backend.allocate(64);
   sanitizer().allocator.add({"cuMemAlloc"}, MemoryKind::Device, {block, block + 64});
   isObserving = false;
@@ -314,7 +315,7 @@ TEST_F(LaunchTest, ACopyDoesNotBoundRegisteredMemoryOnADeviceThatReadsAll) {
   backend.properties.readsPageableMemory = true;
   const uint64_t registered = backend.allocate(128, MemoryKind::Registered);
   allocate(4);
-  sanitizer().process.memory.lookUp(registered);
+  sanitizer().memory.lookUp(registered);
   EXPECT_EQ(launch(registered, 64).variant, "plain");
 }
 
@@ -362,7 +363,7 @@ class StreamOrderTest : public SanitizerTest {
  protected:
   void SetUp() override {
     defineKernel(abi::kFullReadsTable);
-    sanitizer().process.memory.setObservation(Observation::FromTheStart);
+    sanitizer().memory.setObservation(Observation::FromTheStart);
     backend.busyStreams = {kStreamA, kStreamB};
     block = allocateAsync(4, kStreamA);
     launch(block, 32, kStreamA);
@@ -390,7 +391,7 @@ TEST_F(StreamOrderTest, AReplaySeesAFreeOnceEarlierReadersAreOrderedBeforeIt) {
   free(block, kStreamA);
   replay(kStreamB);
   EXPECT_TRUE(isLive(block, 0));
-  sanitizer().process.order.streamFinished(kStreamB, sanitizer().process.order.now());
+  sanitizer().order.streamFinished(kStreamB, sanitizer().order.now());
   replay(kStreamA);
   EXPECT_FALSE(isLive(block, 0));
   EXPECT_TRUE(isLive(block, 1));
@@ -414,8 +415,8 @@ TEST_F(StreamOrderTest, AGraphsMemoryIsLiveFromItsLaunchToItsFree) {
   // Two outputs take the place of a scratch buffer.
   const GraphMemoryUse graph{{{base, base + 8192}, {base, base + 64}, {base + 512, base + 576}},
                              {base}};
-  GraphMemory& graphs = sanitizer().process.graphMemory;
-  graphs.define(&graph, &graph);
+  GraphMemory& graphs = sanitizer().graphMemory;
+  sanitizer().graphs.define(&graph, &graph);
   for (int round = 0; round < 2; ++round) {
     replay(kStreamA, &graph);
     graphs.freed(base, 0);
@@ -426,7 +427,7 @@ TEST_F(StreamOrderTest, AGraphsMemoryIsLiveFromItsLaunchToItsFree) {
 }
 
 TEST_F(StreamOrderTest, AGraphThatIsLaunchedUnseenKeepsWhatIsFreedBehindIt) {
-  sanitizer().process.memory.setObservation(Observation::None);
+  sanitizer().memory.setObservation(Observation::None);
   backend.capturedStream = kStreamB;
   launch(block, 32, kStreamB);
   synchronize();

@@ -1,4 +1,5 @@
 // Many threads at once. This is built with ThreadSanitizer, which fails the test for a race.
+
 #include <thread>
 
 #include "sanitizer_fixture.h"
@@ -11,7 +12,7 @@ using ThreadsTest = SanitizerTest;
 TEST_F(ThreadsTest, AllocateLaunchWaitAndFreeTogether) {
   defineKernel(abi::kLeanReadsTable | abi::kFullReadsTable | abi::kUnboundedStack);
   options = "quarantine_mb=1";
-  sanitizer().process.memory.setObservation(Observation::FromTheStart);
+  sanitizer().memory.setObservation(Observation::FromTheStart);
   launch(allocate(4), 1);
   const auto work = [this](uint32_t index) {
     const StreamHandle stream = kStreamA + index;
@@ -39,7 +40,7 @@ TEST_F(ThreadsTest, AllocateLaunchWaitAndFreeTogether) {
     for (uint32_t index = 0; index < threads.size(); ++index)
       threads[index] = std::jthread(work, index);
   }
-  EXPECT_EQ(sanitizer().process.launches.count(), 1 + 8 * 110U);
+  EXPECT_EQ(sanitizer().launches.count(), 1 + 8 * 110U);
   EXPECT_EQ(text(), "");
 }
 

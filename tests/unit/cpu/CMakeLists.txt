@@ -1,1 +1,1 @@
-cudamem_add_unit_test(cpu_machine_test SOURCES machine_test.cpp LIBRARIES cudamem_cpu_machine)
+cudamem_add_unit_test(cpu_machine_test SOURCES machine_test.cpp LIBRARIES cudamem_runtime_cpu_machine)

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "common/tool.h"
 #include "nvcc/clang_flags.h"
 #include "nvcc/nvcc_plan.h"
-#include "support/tool.h"
 
 namespace cudamem::tools {
 namespace {

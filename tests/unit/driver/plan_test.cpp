@@ -1,9 +1,8 @@
-#include "driver/plan.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "support/tool.h"
+#include "common/tool.h"
+#include "driver/plan.h"
 
 namespace cudamem::tools {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "launch_proof.h"
 #include "proof/proof.h"
+#include "prove/launch_proof.h"
 
 namespace cudamem::test {
 

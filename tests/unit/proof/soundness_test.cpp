@@ -1,5 +1,6 @@
 // Compares proofs of random kernels with what every thread really does.
 // CUDAMEM_PROOF_SEEDS=N runs N kernels for each pipeline instead of the usual few.
+
 #include <gtest/gtest.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Support/Error.h>
@@ -10,7 +11,7 @@
 #include "interpreter.h"
 #include "kernel_text.h"
 #include "proof/solver.h"
-#include "proof_translator.h"
+#include "prove/proof_translator.h"
 #include "random_ir.h"
 
 namespace cudamem::test {

@@ -1,0 +1,26 @@
+// Knows what memory each PTX instruction touches.
+#pragma once
+
+#include <llvm/IR/Instructions.h>
+
+#include <optional>
+
+#include "analysis/access.h"
+#include "ptx/syntax.h"
+
+namespace cudamem::pass {
+
+// The operands of one instruction, in PTX's order.
+class PtxOperands {
+ public:
+  virtual ~PtxOperands() = default;
+  [[nodiscard]] virtual size_t size() const = 0;
+  // Each gives nothing for an operand that is not known before the call.
+  [[nodiscard]] virtual llvm::Value* value(size_t index) const = 0;
+  [[nodiscard]] virtual std::optional<PtxAddress> address(size_t index) const = 0;
+};
+
+void addPtxInstructionAccesses(llvm::CallBase& call, const PtxStatement& statement,
+                               const PtxOperands& operands, Accesses& result);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,235 @@
+#include "bounds/restarts.h"
+
+#include <llvm/ADT/MapVector.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "analysis/accesses.h"
+#include "analysis/first_changes.h"
+#include "bounds/fused_multiplies.h"
+#include "bounds/scopes.h"
+#include "bounds/traps.h"
+#include "ir/checked_calls.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+constexpr char kFallbackAttribute[] = "cudamem-fallback";
+constexpr unsigned kMaxUniformDepth = 12;
+
+bool meetsOtherThreads(const Instruction& instruction) {
+  return instruction.isVolatile() ||
+         (isa<CallBase>(instruction) && mustStayConverged(instruction) && !isTrap(instruction));
+}
+
+bool isSameInWholeBlock(const Value* value, unsigned depth = 0) {
+  const auto* instruction = dyn_cast<Instruction>(value);
+  if (instruction == nullptr) return true;
+  if (const auto* call = dyn_cast<CallBase>(instruction)) {
+    const StringRef name = call->getCalledOperand()->getName();
+    return name.starts_with("llvm.nvvm.read.ptx.sreg.") &&
+           (name.contains("ctaid.") || name.contains(".ntid."));
+  }
+  return isa<LoadInst, GetElementPtrInst, CastInst, BinaryOperator, CmpInst, SelectInst,
+             FreezeInst>(instruction) &&
+         depth < kMaxUniformDepth &&
+         all_of(
+             instruction->operand_values(),
+             [&](const Value* operand) { return isSameInWholeBlock(operand, depth + 1); });
+}
+
+bool canCallItself(const Function& kernel) {
+  // The quick lookup does not know the device's heap, so every thread would begin again.
+  const Function* allocate = kernel.getParent()->getFunction("malloc");
+  const bool usesHeap =
+      allocate != nullptr && any_of(allocate->users(), [](const User* user) {
+        const auto* call = dyn_cast<CallInst>(user);
+        return call == nullptr || !call->getFunction()->getName().starts_with("__cudamem_");
+      });
+  // A copy of such a parameter is not as good as the original.
+  const bool isPinned = any_of(kernel.args(), [](const Argument& parameter) {
+    return parameter.hasAttribute("nvvm.grid_constant");
+  });
+  return !usesHeap && !isPinned &&
+         none_of(instructions(kernel), [](const Instruction& instruction) {
+           const auto* call = dyn_cast<CallInst>(&instruction);
+           if (call == nullptr || call->isInlineAsm()) return false;
+           const Function* callee = call->getCalledFunction();
+           return callee == nullptr || isCheckedVersion(*callee);
+         });
+}
+
+class Planner {
+ public:
+  explicit Planner(Function& kernel)
+      : kernel_(kernel), tree_(kernel), loops_(tree_), changes_(kernel) {
+    for (Instruction& instruction : instructions(kernel)) {
+      if (meetsOtherThreads(instruction)) meeting_ = earlier(meeting_, &instruction);
+    }
+  }
+
+  [[nodiscard]] bool threadsMeet() const { return meeting_ != nullptr; }
+
+  // What every access through a planned root needs of it.
+  [[nodiscard]] Align alignmentOf(const Value* root) const { return alignments_.lookup(root); }
+
+  // The roots to look up before each instruction. Empty if one of them has no such place.
+  MapVector<Instruction*, SmallVector<Value*>> plan(PointerOrigins& origins,
+                                                    const SourceMarks& marks) {
+    MapVector<Instruction*, Instruction*> needs;
+    for (Instruction& instruction : instructions(kernel_)) {
+      for (const Access& access : accessesOf(instruction).list) {
+        const Origin origin = origins.originOf(access.address(), access.space);
+        if ((origin.kinds & kLookedUp) == 0 || marks.factsOf(instruction).isExempt) continue;
+        auto* root = dyn_cast_or_null<Instruction>(origin.root);
+        if (root == nullptr || root->getType() != PointerType::get(kernel_.getContext(), 0) ||
+            (access.space != abi::Space::Unknown && access.space != abi::Space::Global)) {
+          return {};
+        }
+        needs[root] = earlier(needs[root], &instruction);
+        const Align needed =
+            origin.offsetAlignment >= access.alignment ? access.alignment : Align(1);
+        Align& least = alignments_.try_emplace(root, needed).first->second;
+        least = std::min(least, needed);
+      }
+    }
+    MapVector<Instruction*, SmallVector<Value*>> points;
+    for (const auto& [root, need] : needs) {
+      Instruction* point = pointFor(*root, need);
+      if (point == nullptr) return {};
+      points[point].push_back(root);
+    }
+    return points;
+  }
+
+ private:
+  Instruction* earlier(Instruction* first, Instruction* second) const {
+    return first == nullptr ? second : tree_.findNearestCommonDominator(first, second);
+  }
+
+  Instruction* endOfDominator(const BasicBlock* block) const {
+    return tree_.getNode(block)->getIDom()->getBlock()->getTerminator();
+  }
+
+  // As late as may be, since a loaded pointer is often null and then not followed.
+  Instruction* pointFor(Instruction& root, Instruction* point) const {
+    // Threads that will meet must all be in one copy of the kernel.
+    if (meeting_ != nullptr && !isSameInWholeBlock(&root)) return nullptr;
+    point = earlier(meeting_, point);
+    while (tree_.dominates(&root, point)) {
+      const BasicBlock* block = point->getParent();
+      const Loop* loop = loops_.getLoopFor(block);
+      if (loop != nullptr && !loop->contains(&root)) {
+        point = endOfDominator(loop->getHeader());
+      } else if (changes_.mayPrecede(*block)) {
+        point = endOfDominator(block);
+      } else if (changes_.mayPrecede(*point)) {
+        point = changes_.within(*block);
+      } else {
+        return point;
+      }
+    }
+    return nullptr;
+  }
+
+  Function& kernel_;
+  DominatorTree tree_;
+  LoopInfo loops_;
+  FirstChanges changes_;
+  DenseMap<const Value*, Align> alignments_;
+  Instruction* meeting_ = nullptr;  // Comes before every barrier and warp operation.
+};
+
+}  // namespace
+
+BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteTable& sites) {
+  Function& kernel = lean.function;
+  if (lean.isWhollyProved || !canCallItself(kernel) || letsVariablesEscape(kernel)) return nullptr;
+  cutAfterEnds(kernel);
+  removeUnreachableBlocks(kernel);
+  PointerOrigins origins(kernel, lean.roots);
+  if (Planner(kernel).plan(origins, marks).empty()) return nullptr;
+  // Blocks are about to be split. A place in the plan may be among what this replaces.
+  for (BasicBlock& block : kernel) fuseMultiplies(block);
+  Planner planner(kernel);
+  const auto points = planner.plan(origins, marks);
+  if (points.empty()) return nullptr;
+
+  LLVMContext& context = kernel.getContext();
+  BasicBlock* restart = BasicBlock::Create(context, "cudamem.restart", &kernel);
+  IRBuilder<>(restart).CreateUnreachable();
+  if (!planner.threadsMeet()) lean.restart = restart;
+  BoundsBuilder bounds(lean, origins, sites);
+  for (const auto& [point, roots] : points) {
+    IRBuilder<> builder(point);
+    Value* areFound = nullptr;
+    for (Value* root : roots) {
+      Value* isFound = bounds.lookUpQuickly(root, planner.alignmentOf(root), *point);
+      areFound = areFound == nullptr ? isFound : builder.CreateAnd(areFound, isFound);
+    }
+    BasicBlock* head = point->getParent();
+    BranchInst* branch = BranchInst::Create(head->splitBasicBlock(point), restart, areFound);
+    branch->setMetadata(LLVMContext::MD_prof, MDBuilder(context).createLikelyBranchWeights());
+    ReplaceInstWithInst(head->getTerminator(), branch);
+  }
+  return restart;
+}
+
+Function* makeFallback(Function& plain) {
+  Function* fallback = declareChecked(plain);
+  copyBodyToChecked(plain, *fallback);
+  fallback->setCallingConv(CallingConv::C);
+  fallback->setLinkage(GlobalValue::InternalLinkage);
+  dropKernelAttributes(*fallback);
+  fallback->addFnAttr(Attribute::NoInline);
+  fallback->addFnAttr(kFallbackAttribute);
+  return fallback;
+}
+
+bool isFallback(const Function& function) { return function.hasFnAttribute(kFallbackAttribute); }
+
+void finishRestarts(const CheckedFunction& lean, BasicBlock& restart, Function& fallback,
+                    SiteTable& sites) {
+  // Like Full, the fallback copes with any bounds, so it adds no condition for running Lean.
+  const CheckedFunction full{lean.function, lean.options, abi::Variant::Full, lean.roots,
+                             lean.kernelId};
+  PointerOrigins origins(lean.function, lean.roots);
+  BoundsBuilder bounds(full, origins, sites);
+  restart.getTerminator()->eraseFromParent();
+  IRBuilder<> builder(&restart);
+  if (DISubprogram* scope = lean.function.getSubprogram()) {
+    builder.SetCurrentDebugLocation(DILocation::get(scope->getContext(), 0, 0, scope));
+  }
+
+  const unsigned context = firstAddedParameter(fallback);
+  SmallVector<Value*> arguments(fallback.arg_size(), builder.getInt64(0));
+  arguments[context + kTagPart] = bounds.launchTag();
+  for (unsigned index = 0; index < context; ++index) {
+    Argument* parameter = lean.function.getArg(index);
+    arguments[index] = parameter;
+    const std::optional<unsigned> first = boundsParameter(fallback, index);
+    if (!first || parameter->use_empty()) continue;
+    if (origins.rootOf(parameter, abi::Space::Unknown).kind != kKernelParameter) {
+      static_assert(abi::rootBounds(1, abi::RootState::Unresolved).base == 1);
+      arguments[*first] = builder.CreateAnd(builder.CreatePtrToInt(parameter, builder.getInt64Ty()),
+                                            abi::kAddressMask);
+      continue;
+    }
+    const BoundsValues known = bounds.boundsOf(parameter, abi::Space::Unknown);
+    arguments[*first] = known.base;
+    arguments[*first + 1] = known.size;
+  }
+  builder.CreateCall(&fallback, arguments)
+      ->setAttributes(fallback.getAttributes().removeFnAttributes(fallback.getContext()));
+  builder.CreateRetVoid();
+}
+
+}  // namespace cudamem::pass

@@ -1,0 +1,32 @@
+// Takes the slow calls for loaded pointers out of a Lean kernel.
+//
+// A thread that has changed nothing yet may begin again. So if a kernel loads its pointers before
+// its first store, it needs only the quick lookup. A thread for which that fails runs a fully
+// checked copy of the kernel from the top; the others have bounds that are final. Unless the
+// kernel's threads meet, any other test that fails so early goes the same way.
+//
+//   p = table[b];  p[i] = 0;   ->   p = table[b];
+//                                   if (!find(p) || p[i] is outside) return fallback(arguments);
+//                                   p[i] = 0;
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+#include "bounds/bounds.h"
+#include "marks/source_marks.h"
+
+namespace cudamem::pass {
+
+// Looks up every loaded pointer that the kernel follows, or none. Returns the block that a failed
+// lookup leads to, which is empty so far, or null.
+llvm::BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteTable& sites);
+
+// A function with the body of the unchecked kernel, ready to be checked as a callee.
+llvm::Function* makeFallback(llvm::Function& plain);
+bool isFallback(const llvm::Function& function);
+
+// Fills that block, once the kernel has its checks.
+void finishRestarts(const CheckedFunction& lean, llvm::BasicBlock& restart,
+                    llvm::Function& fallback, SiteTable& sites);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,2 @@
+# The host half.
+cudamem_add_folder(USES pass/ir)

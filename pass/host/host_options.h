@@ -1,0 +1,15 @@
+// All that the host pass is told besides its module.
+#pragma once
+
+#include <string>
+
+#include "ir/source_frames.h"
+
+namespace cudamem::pass {
+
+struct HostOptions {
+  std::string scratchFolder;  // Shared with the device compiles of the same source, or empty.
+  SystemFolders systemFolders;
+};
+
+}  // namespace cudamem::pass

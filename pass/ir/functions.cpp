@@ -1,0 +1,58 @@
+#include "ir/functions.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/Instructions.h>
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+bool onlyReads(const Use& use) {
+  if (isa<LoadInst, ICmpInst>(use.getUser())) return true;
+  const auto* call = dyn_cast<CallBase>(use.getUser());
+  if (call == nullptr || !call->isArgOperand(&use)) return false;
+  const unsigned position = call->getArgOperandNo(&use);
+  return call->isByValArgument(position) ||
+         (call->onlyReadsMemory(position) && call->doesNotCapture(position));
+}
+
+}  // namespace
+
+bool isKernel(const Function& function) {
+  return function.getCallingConv() == CallingConv::PTX_Kernel;
+}
+
+bool isConstantParameter(const Argument& parameter) {
+  if (!parameter.hasByValAttr()) return false;
+  if (parameter.getAttributes().hasAttribute("nvvm.grid_constant")) return true;
+  SmallSetVector<const Value*, 16> pointers;
+  pointers.insert(&parameter);
+  for (size_t i = 0; i < pointers.size(); ++i) {
+    for (const Use& use : pointers[i]->uses()) {
+      if (isa<GetElementPtrInst, AddrSpaceCastInst, PHINode, SelectInst>(use.getUser())) {
+        pointers.insert(use.getUser());
+      } else if (!onlyReads(use)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool isExempt(const Function& function) {
+  return function.hasFnAttribute(Attribute::DisableSanitizerInstrumentation);
+}
+
+uint32_t launchBoundOf(const Function& kernel) {
+  const StringRef extents = kernel.getFnAttribute("nvvm.maxntid").getValueAsString();
+  if (extents.empty()) return 0;
+  uint32_t threads = 1;
+  for (const StringRef extent : split(extents, ',')) {
+    if (uint32_t value = 0; !extent.getAsInteger(10, value)) threads *= value;
+  }
+  return threads;
+}
+
+}  // namespace cudamem::pass

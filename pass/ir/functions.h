@@ -1,0 +1,22 @@
+// What kind of function this is, and what its attributes promise.
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+#include <cstdint>
+
+namespace cudamem::pass {
+
+bool isKernel(const llvm::Function& function);
+
+// Whether nothing can write to a kernel's by-value parameter, so that loads from it give what the
+// launch passed.
+bool isConstantParameter(const llvm::Argument& parameter);
+
+// By disable_sanitizer_instrumentation.
+bool isExempt(const llvm::Function& function);
+
+// The most threads in a block that the kernel declares, or zero.
+uint32_t launchBoundOf(const llvm::Function& kernel);
+
+}  // namespace cudamem::pass

@@ -1,0 +1,25 @@
+// All that the device pass is told besides its module.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "ir/source_frames.h"
+
+namespace cudamem::pass {
+
+enum class Effort : uint8_t { Unoptimised, Optimised };
+
+struct DeviceOptions {
+  Effort effort = Effort::Optimised;
+  bool isWholeProgram = false;  // No other module's code can call this one's.
+  // Without, every access is tested where it happens: for finding a fault in a proof.
+  bool useProofs = true;
+  unsigned registerLimit = 0;  // What --maxrregcount tells ptxas, or zero.
+  std::string ptxas;           // The program that counts registers, if there is one.
+  SystemFolders systemFolders;
+
+  [[nodiscard]] bool isOptimised() const { return effort == Effort::Optimised; }
+};
+
+}  // namespace cudamem::pass

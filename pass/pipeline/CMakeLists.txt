@@ -1,0 +1,2 @@
+# The stages of the device pass, in their order.
+cudamem_add_folder(USES pass/variants)

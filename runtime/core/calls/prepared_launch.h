@@ -1,0 +1,67 @@
+// Chooses a launch's variant and its arguments. The result is a value, which a stream or a graph's
+// node can then be given.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include "core/kernels/launch_plan.h"
+#include "core/state/contexts.h"
+
+namespace cudamem::core {
+
+struct LaunchRequest {
+  const void* kernel = nullptr;
+  proof::LaunchShape shape{};
+  StreamHandle stream = kLegacyStream;
+  void** params = nullptr;
+  std::span<std::byte> packedParams;  // cuLaunchKernel's other way of passing them.
+  bool isCooperative = false;
+  bool isOrdinary = false;  // A cudaLaunchKernel, which asks for nothing but the above.
+};
+
+enum class Choice : uint8_t {
+  AnyVariant,
+  OriginalOnly,  // The launch is made with the program's own handle, whatever that runs.
+};
+
+struct PreparedLaunch {
+  template <class T>
+  using List = boost::container::small_vector<T, 24>;
+
+  LaunchPlan plan;
+  List<void*> params;  // They point into the request's.
+  List<Root> roots;
+
+  // What to launch a variant that takes bounds with. It lasts until this is changed or moved.
+  void** paramsWithBounds(const Kernel& kernel, abi::LaunchHeader header);
+
+ private:
+  List<abi::Bounds> added_;
+};
+
+// Thread-safe.
+class LaunchPlanner {
+ public:
+  LaunchPlanner(const Options& options, AddressSpace& memory, const Contexts& contexts)
+      : options_(options), memory_(memory), contexts_(contexts) {}
+
+  struct Subject {
+    ContextState& context;
+    Kernel& kernel;
+    const LaunchRequest& request;
+    const StreamInfo& stream;
+  };
+  // Brings memory that the arguments point to, and that we have not seen, into the map.
+  [[nodiscard]] PreparedLaunch prepare(const Subject& subject, Choice choice) const;
+
+ private:
+  [[nodiscard]] Shortcuts shortcutsIn(ContextState& context) const;
+  void resolveRoots(const Subject& subject, PreparedLaunch& prepared) const;
+  [[nodiscard]] bool confirm(std::span<const Root> roots) const;
+
+  const Options& options_;
+  AddressSpace& memory_;
+  const Contexts& contexts_;
+};
+
+}  // namespace cudamem::core

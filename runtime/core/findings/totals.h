@@ -1,0 +1,14 @@
+// What is said about a whole run, at its end.
+#pragma once
+
+#include "core/kernels/launch_log.h"
+#include "report/reporter.h"
+
+namespace cudamem::core {
+
+// Prints the statistics if they are asked for, then the count of findings, and appends to the
+// `summary` file.
+void publishTotals(const Options& options, const Backend& backend, const LaunchLog& log,
+                   Reporter& reporter);
+
+}  // namespace cudamem::core

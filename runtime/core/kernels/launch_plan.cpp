@@ -1,0 +1,93 @@
+#include "core/kernels/launch_plan.h"
+
+#include <algorithm>
+
+namespace cudamem::core {
+namespace {
+
+// Only the slow lookup knows about shadows, constant memory and other contexts.
+bool needsLookup(const Root& root, const abi::RootInfo& info) {
+  return root.isShadowed || root.isForeign ||
+         (root.isReadOnly && (info.flags & abi::kRootWritten) != 0);
+}
+
+bool isAligned(uint64_t address, uint32_t alignment) {
+  return alignment == 0 || address % alignment == 0;
+}
+
+bool reachIsSafe(const Root& root, const abi::RootInfo& info, const proof::Reach& reach,
+                 AddressSpace& memory) {
+  if (reach.begin >= reach.end) return true;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  if (!isAligned(root.address, reach.alignment) ||
+      __builtin_add_overflow(root.address, reach.begin, &begin) ||
+      __builtin_add_overflow(root.address, reach.end, &end)) {
+    return false;
+  }
+  if (root.isLive()) {
+    return !needsLookup(root, info) && begin >= root.bounds.base &&
+           end - root.bounds.base <= root.bounds.size;
+  }
+  if (root.is(abi::RootState::Freed)) return false;
+  const std::optional<Root> target = memory.enclosing({begin, end});
+  return target && !needsLookup(*target, info);
+}
+
+bool suitsLean(const Kernel& kernel, std::span<const Root> roots) {
+  const std::span<const abi::RootInfo> infos = kernel.facts->roots;
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if ((infos[i].flags & abi::kRootUsedByLean) == 0) continue;
+    // Lean takes bounds to be final. A mapping may have others beside it, now or later.
+    const bool mayGrow = roots[i].isSparse || (roots[i].isMapping && kernel.mayWait());
+    if (mayGrow || boundsForDevice(roots[i], infos[i]).size == 0 ||
+        !isAligned(roots[i].address, infos[i].leanAlignment)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
+                std::span<const Root> roots, AddressSpace& memory) {
+  if (!kernel.proof) return kernel.facts->info.proofBytes == 0;
+  const std::lock_guard lock(kernel.proofMutex);
+  const proof::Outcome& outcome = kernel.proof->evaluate(shape, params);
+  if (!outcome.holds || outcome.roots.size() > roots.size()) return false;
+  for (size_t i = 0; i < outcome.roots.size(); ++i) {
+    if (!reachIsSafe(roots[i], kernel.facts->roots[i], outcome.roots[i], memory)) return false;
+  }
+  return true;
+}
+
+LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool isProved,
+                      Shortcuts shortcuts, FunctionRef<bool(Variant)> fits) {
+  const auto canRun = [&](Variant variant) { return kernel.has(variant) && fits(variant); };
+  const std::span<const abi::RootInfo> infos = kernel.facts->roots;
+
+  if (isProved && kernel.has(abi::kProofCoversAll) && canRun(Variant::Plain)) {
+    return {Variant::Plain};
+  }
+  if (isProved && shortcuts == Shortcuts::All && suitsLean(kernel, roots) &&
+      canRun(Variant::Lean)) {
+    return {Variant::Lean, kernel.has(abi::kLeanReadsTable)};
+  }
+  if (canRun(Variant::Full)) {
+    bool readsTable = kernel.has(abi::kFullReadsTable) || shortcuts != Shortcuts::All;
+    for (size_t i = 0; i < roots.size(); ++i) {
+      readsTable |= boundsForDevice(roots[i], infos[i]).size == 0;
+    }
+    return {Variant::Full, readsTable};
+  }
+  if (canRun(Variant::SelfContained)) return {Variant::SelfContained, true};
+  return {kernel.untouched(), false, "no checked variant fits the launch"};
+}
+
+abi::Bounds boundsForDevice(const Root& root, const abi::RootInfo& info) {
+  return needsLookup(root, info) ? abi::rootBounds(root.address, abi::RootState::Unresolved)
+                                 : root.bounds;
+}
+
+}  // namespace cudamem::core

@@ -1,0 +1,37 @@
+// Chooses the cheapest variant of a kernel that loses no check.
+#pragma once
+
+#include <span>
+
+#include "core/kernels/kernel.h"
+#include "core/memory/address_space.h"
+#include "proof/proof.h"
+#include "support/function_ref.h"
+
+namespace cudamem::core {
+
+struct LaunchPlan {
+  Variant variant = Variant::Original;
+  bool readsTable = false;
+  const char* whyUnchecked = nullptr;  // Null if nothing goes unchecked.
+};
+
+// What the options leave of the fast paths.
+enum class Shortcuts : uint8_t {
+  All,
+  ProofOnly,  // Accesses that are checked at all need the slow path.
+};
+
+// Whether every access that the proof covers is inside live memory, and aligned. A root that is in
+// no buffer is judged by what it reaches.
+bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
+                std::span<const Root> roots, AddressSpace& memory);
+
+// `fits` says whether a variant can make this launch.
+LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool isProved,
+                      Shortcuts shortcuts, FunctionRef<bool(Variant)> fits);
+
+// What Lean and Full are told about a root.
+abi::Bounds boundsForDevice(const Root& root, const abi::RootInfo& info);
+
+}  // namespace cudamem::core

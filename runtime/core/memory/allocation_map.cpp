@@ -1,0 +1,293 @@
+#include "core/memory/allocation_map.h"
+
+#include <algorithm>
+
+namespace cudamem::core {
+namespace {
+
+uint64_t saturatingMinus(uint64_t value, uint64_t amount) {
+  return value - std::min(value, amount);
+}
+
+// The first block whose extent ends after the address.
+template <class Blocks>
+auto firstEndingAfter(Blocks& blocks, uint64_t address) {
+  const auto above = blocks.upper_bound(address);
+  if (above == blocks.begin()) return above;
+  const auto below = std::prev(above);
+  return below->second.extent().end > address ? below : above;
+}
+
+template <class Blocks>
+auto* holding(Blocks& blocks, uint64_t address) {
+  const auto found = firstEndingAfter(blocks, address);
+  return found != blocks.end() && found->first <= address ? &found->second : nullptr;
+}
+
+template <class Blocks>
+Block* startingAt(Blocks& blocks, uint64_t base) {
+  const auto found = blocks.find(base);
+  return found != blocks.end() ? &found->second : nullptr;
+}
+
+abi::Entry entryOf(const Block& block, bool isForeign = false) {
+  const unsigned flags = (block.hasGap ? abi::kHasGap : 0) | (block.isFreed ? abi::kFreed : 0) |
+                         (block.isShadowed ? abi::kShadowed : 0) |
+                         (block.isReadOnly ? abi::kReadOnly : 0) |
+                         (block.hasOpenEnd ? abi::kOpenEnd : 0) | (isForeign ? abi::kForeign : 0) |
+                         (block.kind == MemoryKind::Mapping ? abi::kMapping : 0) |
+                         (block.isSparse() ? abi::kSparse : 0);
+  return abi::makeEntry(block.base, block.sizeBytes, flags);
+}
+
+}  // namespace
+
+void TableChanges::touch(abi::AddressRange range) {
+  const uint64_t first = saturatingMinus(range.begin, abi::kNearBytes + 1) >> abi::kChunkShift;
+  const uint64_t last = (range.end + abi::kGapBytes + abi::kNearBytes) >> abi::kChunkShift;
+  dirtyChunks.add({first, last + 1});
+  isPending.store(true, std::memory_order_release);
+}
+
+void AllocationMap::subscribe(TableChanges& changes) {
+  tables_.push_back(&changes);
+  for (const auto& [base, block] : blocks_) changes.touch(block.range());
+}
+
+void AllocationMap::unsubscribe(TableChanges& changes) { std::erase(tables_, &changes); }
+
+void AllocationMap::touch(abi::AddressRange range) {
+  generation_.store(generation_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  for (TableChanges* table : tables_) table->touch(range);
+}
+
+void AllocationMap::giveUp(abi::AddressRange range) {
+  for (TableChanges* table : tables_) {
+    if (table->hasReaders.load()) table->givenUp.add(range);
+  }
+  touch(range);
+}
+
+uint64_t AllocationMap::insert(Block block) {
+  auto next = firstEndingAfter(blocks_, block.base);
+  while (next != blocks_.end() && next->first < block.extent().end) next = erase(next);
+  block.serial = ++serials_;
+  if (block.kind == MemoryKind::Mapping) hasMappings_ = true;
+  touch(block.range());
+  blocks_.emplace_hint(next, block.base, std::move(block));
+  return serials_;
+}
+
+abi::AddressRange AllocationMap::betweenVariables(abi::AddressRange range, uint64_t address) const {
+  for (auto next = firstEndingAfter(blocks_, range.begin);
+       next != blocks_.end() && next->first < range.end; ++next) {
+    const Block& block = next->second;
+    if (block.kind != MemoryKind::Variable) continue;
+    if (block.end() <= address) range.begin = block.end();
+    if (block.base > address) range.end = block.base;
+  }
+  return range;
+}
+
+void AllocationMap::join(Block block, Join which) {
+  const uint64_t reach = which == Join::Touching ? 1 : 0;
+  abi::AddressRange run = block.range();
+  auto next = firstEndingAfter(blocks_, saturatingMinus(run.begin, reach));
+  while (next != blocks_.end() && next->first < block.end() + reach) {
+    const Block& other = next->second;
+    if (other.kind != block.kind || other.isFreed) {
+      ++next;
+      continue;
+    }
+    run = {std::min(run.begin, other.base), std::max(run.end, other.end())};
+    block.reservation = {std::min(block.reservation.begin, other.reservation.begin),
+                         std::max(block.reservation.end, other.reservation.end)};
+    block.hasMarks |= other.hasMarks;
+    block.hasNestedMarks |= other.hasNestedMarks;
+    block.hidesMarks |= other.hidesMarks;
+    next = blocks_.erase(next);  // Its marks stay.
+  }
+  block.base = run.begin;
+  block.sizeBytes = run.end - run.begin;
+  insert(std::move(block));
+}
+
+void AllocationMap::carve(abi::AddressRange range) {
+  auto next = firstEndingAfter(blocks_, range.begin);
+  while (next != blocks_.end() && next->first < range.end) {
+    const Block whole = std::move(next->second);
+    next = blocks_.erase(next);
+    touch(whole.range());
+    for (const abi::AddressRange side :
+         {abi::AddressRange{whole.base, std::min(range.begin, whole.end())},
+          abi::AddressRange{range.end, whole.end()}}) {
+      if (side.begin >= side.end) continue;
+      Block& piece = blocks_.emplace_hint(next, side.begin, whole)->second;
+      piece.base = side.begin;
+      piece.sizeBytes = side.end - side.begin;
+      piece.extraBytes = 0;
+      piece.hasGap = piece.isShadowed = false;
+    }
+  }
+  eraseMarks(range);
+}
+
+void AllocationMap::markFreed(uint64_t base, StackId stack) {
+  Block* block = edit(base);
+  if (block == nullptr) return;
+  if (block->hasMarks) eraseMarks(block->range());
+  block->hasMarks = block->hasNestedMarks = block->hidesMarks = false;
+  block->freed = stack;
+  block->isFreed = true;
+  giveUp(block->range());
+}
+
+void AllocationMap::setWhollyWritten(uint64_t base, bool isWhollyWritten) {
+  Block* block = edit(base);
+  if (block == nullptr || block->isWhollyWritten == isWhollyWritten) return;
+  block->isWhollyWritten = isWhollyWritten;
+  touch(block->range());
+}
+
+void AllocationMap::erase(abi::AddressRange range) {
+  auto next = firstEndingAfter(blocks_, range.begin);
+  while (next != blocks_.end() && next->first < range.end) next = erase(next);
+}
+
+std::optional<Block> AllocationMap::erase(uint64_t base) {
+  const auto found = blocks_.find(base);
+  if (found == blocks_.end()) return std::nullopt;
+  Block block = found->second;
+  erase(found);
+  return block;
+}
+
+AllocationMap::Blocks::iterator AllocationMap::erase(Blocks::iterator position) {
+  const Block& block = position->second;
+  if (block.hasMarks) eraseMarks(block.range());
+  if (block.isFreed) {
+    touch(block.range());
+  } else {
+    giveUp(block.range());
+  }
+  return blocks_.erase(position);
+}
+
+bool AllocationMap::insertMark(Block mark) {
+  Block* pool = holding(blocks_, mark.base);
+  if (pool == nullptr || pool->isFreed || mark.base >= pool->end() || mark.sizeBytes == 0 ||
+      mark.sizeBytes > pool->end() - mark.base) {
+    return false;
+  }
+  if (!pool->hasMarks) giveUp(pool->range());
+  pool->hasMarks = true;
+  mark.serial = ++serials_;
+  touch(mark.range());
+
+  auto next = firstEndingAfter(marks_, mark.base);
+  Blocks::node_type spare;
+  while (next != marks_.end() && next->first < mark.end()) {
+    if (next->second.isFreed) {
+      touch(next->second.range());
+    } else {
+      pool->hasNestedMarks = true;
+      giveUp(next->second.range());
+    }
+    spare = marks_.extract(next++);
+  }
+  if (spare.empty()) {
+    marks_.emplace_hint(next, mark.base, std::move(mark));
+  } else {
+    spare.key() = mark.base;
+    spare.mapped() = std::move(mark);
+    marks_.insert(next, std::move(spare));
+  }
+  return true;
+}
+
+void AllocationMap::releaseMark(uint64_t base, StackId stack) {
+  Block* mark = editMark(base);
+  if (mark == nullptr) return;
+  mark->freed = stack;
+  mark->isFreed = true;
+  giveUp(mark->range());
+}
+
+void AllocationMap::eraseMarks(abi::AddressRange range) {
+  auto next = firstEndingAfter(marks_, range.begin);
+  while (next != marks_.end() && next->first < range.end) {
+    touch(next->second.range());
+    next = marks_.erase(next);
+  }
+}
+
+void AllocationMap::hideMarks(uint64_t address) {
+  Block* pool = holding(blocks_, address);
+  if (pool == nullptr || pool->hidesMarks) return;
+  pool->hidesMarks = true;
+  touch(pool->range());
+}
+
+const Block* AllocationMap::find(uint64_t address) const { return holding(blocks_, address); }
+const Block* AllocationMap::findMark(uint64_t address) const { return holding(marks_, address); }
+Block* AllocationMap::edit(uint64_t base) { return startingAt(blocks_, base); }
+Block* AllocationMap::editMark(uint64_t base) { return startingAt(marks_, base); }
+
+const Block* AllocationMap::nearestLive(uint64_t address) const {
+  const auto isLive = [](const auto& entry) { return !entry.second.isFreed; };
+  const auto split = blocks_.upper_bound(address);
+  const auto above = std::find_if(split, blocks_.end(), isLive);
+  const auto below = std::find_if(std::make_reverse_iterator(split), blocks_.rend(), isLive);
+  if (below == blocks_.rend()) return above != blocks_.end() ? &above->second : nullptr;
+  const bool isAboveNearer = above != blocks_.end() &&
+                             above->first - address < saturatingMinus(address, below->second.end());
+  return isAboveNearer ? &above->second : &below->second;
+}
+
+void AllocationMap::flatten(abi::AddressRange window, const View& view,
+                            std::vector<abi::Entry>& entries) const {
+  window = {saturatingMinus(window.begin, abi::kNearBytes + 1), window.end + abi::kNearBytes};
+  for (auto it = firstEndingAfter(blocks_, window.begin);
+       it != blocks_.end() && it->first < window.end; ++it) {
+    const Block& block = it->second;
+    if (block.end() + (block.hasGap ? abi::kGapBytes : 0) <= window.begin) continue;
+    if (block.hasMarks && !(view.isForTable && block.hidesMarks)) {
+      flattenPool(block, window, entries);
+    } else {
+      const bool isForeign =
+          std::ranges::find(view.unreachable, block.privateTo()) != view.unreachable.end();
+      entries.push_back(entryOf(block, isForeign));
+    }
+  }
+}
+
+void AllocationMap::flattenPool(const Block& pool, abi::AddressRange window,
+                                std::vector<abi::Entry>& entries) const {
+  // Cutting fillers off keeps a new mark from changing the leaves of distant chunks.
+  uint64_t cursor = std::max(pool.base, saturatingMinus(window.begin, abi::kGapBytes + 1));
+  const uint64_t end = std::min(pool.end(), window.end + abi::kGapBytes);
+  const size_t first = entries.size();
+  const auto fillUpTo = [&](uint64_t address) {
+    if (cursor < address) entries.push_back(abi::makeEntry(cursor, address - cursor, abi::kFiller));
+  };
+  for (auto it = firstEndingAfter(marks_, cursor); it != marks_.end() && it->first < end; ++it) {
+    fillUpTo(it->first);
+    entries.push_back(entryOf(it->second));
+    cursor = it->second.end();
+  }
+  fillUpTo(end);
+  if (pool.hasGap && entries.size() > first && entries.back().end() == pool.end()) {
+    const abi::Entry last = entries.back();
+    entries.back() = abi::makeEntry(last.base, last.size(), last.flags() | abi::kHasGap);
+  }
+  // Marks outside the window dirty no chunk of it, so they must not show in its leaf.
+  const auto isOutside = [&](abi::Entry entry) {
+    const uint64_t gap = (entry.flags() & abi::kHasGap) != 0 ? abi::kGapBytes : 0;
+    return entry.end() + gap <= window.begin || entry.base >= window.end;
+  };
+  entries.erase(
+      std::remove_if(entries.begin() + static_cast<ptrdiff_t>(first), entries.end(), isOutside),
+      entries.end());
+}
+
+}  // namespace cudamem::core

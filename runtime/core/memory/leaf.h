@@ -1,0 +1,30 @@
+// Builds one chunk's leaf of the device table, as abi/table.h lays it out.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "abi/table.h"
+#include "core/memory/allocation_map.h"
+#include "core/memory/former_blocks.h"
+
+namespace cudamem::core {
+
+// Kept from leaf to leaf, for its memory.
+struct LeafContents {
+  std::vector<abi::Entry> entries;
+  std::vector<abi::FormerBlock> formers;
+
+  [[nodiscard]] bool empty() const { return entries.empty() && formers.empty(); }
+};
+
+// Replaces `contents` by the chunk's.
+void collectLeaf(const AllocationMap& map, std::span<const ContextId> unreachable,
+                 const FormerBlocks& formers, uint64_t chunk, LeafContents& contents);
+
+// Appends a leaf whose `next` is zero, padded to kLeafAlignment. Returns its granule shift.
+unsigned appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes);
+
+}  // namespace cudamem::core

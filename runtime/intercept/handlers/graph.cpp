@@ -1,0 +1,174 @@
+// Building, capturing and launching graphs. Their kernels are SelfContained, and look every
+// pointer up at replay.
+
+#include <tuple>
+
+#include "intercept/handlers/copy_check.h"
+
+namespace cudamem::intercept {
+namespace {
+
+template <class Call, class Params>
+void noteKernel(const Call& call, const Params& params) {
+  core::LaunchRequest request{.kernel = params.func,
+                              .params = params.kernelParams,
+                              .packedParams = packedParamsIn(params.extra)};
+  if constexpr (requires { params.gridDim; }) {
+    request.shape = shapeOf(params.gridDim, params.blockDim, params.sharedMemBytes);
+  } else {
+    request.shape = shapeOf(params);
+    if (params.func == nullptr) request.kernel = params.kern;
+  }
+  call->launcher.addGraphNode(call.host(), request);
+}
+
+// Takes what matters from one argument of a call that made or changed a node.
+template <class Call, class Argument>
+void note(const Call& call, Argument argument) {
+  if constexpr (requires { argument->kernelParams; }) {
+    noteKernel(call, *argument);
+  } else if constexpr (requires { argument->dptr; }) {
+    const uint64_t base = toAddress(argument->dptr);
+    call->allocator.add(call.host(), core::MemoryKind::Graph, {base, base + argument->bytesize});
+  } else if constexpr (requires { argument->alloc; }) {
+    static_assert(int{cudaGraphNodeTypeMemAlloc} == int{CU_GRAPH_NODE_TYPE_MEM_ALLOC});
+    const int type = argument->type;
+    if (type == cudaGraphNodeTypeKernel) note(call, &argument->kernel);
+    if (type == cudaGraphNodeTypeMemAlloc) note(call, &argument->alloc);
+  }
+}
+
+constexpr auto kNode = [](auto call, auto... args) {
+  const Status status = call(args...);
+  if (status == core::kSuccess) (note(call, args), ...);
+  return status;
+};
+
+// A call whose first arguments are given already.
+template <class Call, class... First>
+struct BoundCall {
+  Call call;
+  std::tuple<First...> first;
+
+  Status operator()(auto... rest) const {
+    return std::apply([&](First... args) { return call(args..., rest...); }, first);
+  }
+  core::Sanitizer* operator->() const { return call.operator->(); }
+  [[nodiscard]] const core::HostCall& host() const { return call.host(); }
+};
+
+// Gives the handler the arguments that follow the first `Count`, which say what node is meant.
+template <size_t Count, const auto& Handler>
+constexpr auto kAfter = [](auto call, auto... args) {
+  const std::tuple all(args...);
+  return [&]<size_t... First, size_t... Rest>(std::index_sequence<First...>,
+                                              std::index_sequence<Rest...>) {
+    const BoundCall<decltype(call), std::tuple_element_t<First, std::tuple<decltype(args)...>>...>
+        bound{call, {std::get<First>(all)...}};
+    return Handler(bound, std::get<Count + Rest>(all)...);
+  }(std::make_index_sequence<Count>(), std::make_index_sequence<sizeof...(args) - Count>());
+};
+
+constexpr auto kAnyNode = [](auto call, auto* params) {
+  const Status status = kCopyDescribed<InGraph>(call, params);
+  if (status == core::kSuccess) note(call, params);
+  return status;
+};
+
+constexpr auto kLaunchGraph = [](auto call, CUgraphExec graph, CUstream stream) {
+  return call->graphs.launch(call.host(), graph, call.stream(stream), [&] {
+    return call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(graph, stream); });
+  });
+};
+
+constexpr auto kInstantiate = [](auto call, CUgraphExec* exec, CUgraph graph, auto... rest) {
+  const Status status =
+      call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(exec, graph, rest...); });
+  if (status == core::kSuccess) call->graphs.define(*exec, graph);
+  return status;
+};
+
+constexpr auto kUpdate = [](auto call, CUgraphExec exec, CUgraph graph, auto*... results) {
+  const Status status = call(exec, graph, results...);
+  if (status == core::kSuccess) call->graphs.define(exec, graph);
+  return status;
+};
+
+// As CUDA 11 had them.
+using OldInstantiate = CUresult(CUgraphExec*, CUgraph, CUgraphNode*, char*, size_t);
+using OldUpdate = CUresult(CUgraphExec, CUgraph, CUgraphNode*, CUgraphExecUpdateResult*);
+
+constexpr auto kBeginCapture = [](auto call, CUstream stream, auto... rest) {
+  // Better opened now than in the middle of the capture.
+  if (call.host().canBeAltered()) call->contexts.current();
+  call->captures.beforeBegin();
+  const Status status = call(stream, rest...);
+  call->captures.afterBegin(status == core::kSuccess
+                                ? call->backend.describeStream(call.stream(stream))
+                                : core::StreamInfo{});
+  return status;
+};
+
+constexpr auto kEndCapture = [](auto call, CUstream stream, CUgraph* graph) {
+  const core::StreamInfo before = call->backend.describeStream(call.stream(stream));
+  const Status status = call(stream, graph);
+  if (call->backend.describeStream(call.stream(stream)).captureId == 0) call->captures.end(before);
+  return status;
+};
+
+}  // namespace
+
+// The functions that add such a node, change it, and change it in an executable graph.
+#define CUDAMEM_INTERCEPT_NODE(prefix, type, form, ...)                                    \
+  CUDAMEM_INTERCEPT(prefix##GraphAdd##type##Node##form, kAfter<4, __VA_ARGS__>),           \
+      CUDAMEM_INTERCEPT(prefix##Graph##type##NodeSetParams##form, kAfter<1, __VA_ARGS__>), \
+      CUDAMEM_INTERCEPT(prefix##GraphExec##type##NodeSetParams##form, kAfter<2, __VA_ARGS__>)
+
+std::span<const Interceptor> graphInterceptors() {
+  static const Interceptor kRows[] = {
+      CUDAMEM_INTERCEPT(cudaGraphAddNode, kAfter<5, kAnyNode>),
+      CUDAMEM_INTERCEPT(cudaGraphAddKernelNode, kNode),
+      CUDAMEM_INTERCEPT(cudaGraphAddMemAllocNode, kNode),
+      CUDAMEM_INTERCEPT(cudaGraphNodeSetParams, kAfter<1, kAnyNode>),
+      CUDAMEM_INTERCEPT(cudaGraphKernelNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cudaGraphExecNodeSetParams, kAfter<2, kAnyNode>),
+      CUDAMEM_INTERCEPT(cudaGraphExecKernelNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cuGraphAddNode, kAfter<5, kAnyNode>),
+      CUDAMEM_INTERCEPT(cuGraphAddKernelNode, kNode),
+      CUDAMEM_INTERCEPT(cuGraphAddMemAllocNode, kNode),
+      CUDAMEM_INTERCEPT(cuGraphNodeSetParams, kAfter<1, kAnyNode>),
+      CUDAMEM_INTERCEPT(cuGraphKernelNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cuGraphExecNodeSetParams, kAfter<2, kAnyNode>),
+      CUDAMEM_INTERCEPT(cuGraphExecKernelNodeSetParams, kNode),
+
+      CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, , kCopyDescribed<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, 1D, kCopy<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, ToSymbol, kCopyToSymbol<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, FromSymbol, kCopyFromSymbol<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cuda, Memset, , kCopyDescribed<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cu, Memcpy, , kCopyDescribed<InGraph>),
+      CUDAMEM_INTERCEPT_NODE(cu, Memset, , kCopyDescribed<InGraph>),
+
+      CUDAMEM_INTERCEPT(cudaGraphInstantiate, kInstantiate),
+      CUDAMEM_INTERCEPT(cudaGraphInstantiateWithFlags, kInstantiate),
+      CUDAMEM_INTERCEPT(cuGraphInstantiateWithFlags, kInstantiate),
+      CUDAMEM_INTERCEPT(cudaGraphInstantiateWithParams, kInstantiate),
+      CUDAMEM_INTERCEPT(cuGraphInstantiateWithParams, kInstantiate),
+      interceptAs<OldInstantiate, kInstantiate>("cuGraphInstantiate"),
+      interceptAs<OldInstantiate, kInstantiate>("cuGraphInstantiate_v2"),
+      interceptAs<OldUpdate, kUpdate>("cuGraphExecUpdate"),
+      CUDAMEM_INTERCEPT(cudaGraphExecUpdate, kUpdate),
+      CUDAMEM_INTERCEPT(cuGraphExecUpdate, kUpdate),
+      CUDAMEM_INTERCEPT(cudaGraphLaunch, kLaunchGraph),
+      CUDAMEM_INTERCEPT(cuGraphLaunch, kLaunchGraph),
+      CUDAMEM_INTERCEPT(cudaStreamBeginCapture, kBeginCapture),
+      CUDAMEM_INTERCEPT(cudaStreamBeginCaptureToGraph, kBeginCapture),
+      CUDAMEM_INTERCEPT(cuStreamBeginCapture, kBeginCapture),
+      CUDAMEM_INTERCEPT(cuStreamBeginCaptureToGraph, kBeginCapture),
+      CUDAMEM_INTERCEPT(cudaStreamEndCapture, kEndCapture),
+      CUDAMEM_INTERCEPT(cuStreamEndCapture, kEndCapture),
+  };
+  return kRows;
+}
+
+}  // namespace cudamem::intercept

@@ -1,0 +1,39 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/stacks/call_stack.h"
+
+namespace cudamem::core {
+namespace {
+
+[[gnu::noinline]] StackId captureIn(StackDepot& depot) {
+  const volatile StackId id = depot.capture({.route = Route::Interposer});
+  return id;
+}
+
+uint32_t lineInTest(const Stack& stack) {
+  const auto isTest = [](const Frame& frame) {
+    return frame.function.find("TestBody") != std::string::npos;
+  };
+  const auto found = std::ranges::find_if(stack, isTest);
+  return found != stack.end() ? found->line : 0;
+}
+
+TEST(StackDepot, ReturnAddressesTellCallersApartAndResolveToLines) {
+  StackDepot depot;
+  std::set<StackId> ids;
+  for (volatile int round = 0; round < 3; round = round + 1) {
+    const std::pair first(captureIn(depot), __LINE__);
+    const std::pair second(captureIn(depot), __LINE__);
+    for (const auto& [id, line] : {first, second}) {
+      EXPECT_EQ(lineInTest(depot.stack(id)), static_cast<uint32_t>(line));
+      ids.insert(id);
+    }
+  }
+  EXPECT_EQ(ids.size(), 2U);
+}
+
+}  // namespace
+}  // namespace cudamem::core
