@@ -14,6 +14,7 @@ TOOLS_USE = {
     "tools/driver": {"tools/common"},
     "tools/nvcc": {"tools/driver", "runtime/abi"},
     "tools/cudamem": {"tools/driver", "runtime/report"},
+    "tools/rewriter": {"pass/lift", "pass/pipeline", "pass/host"},
     "tools/gtest": {"runtime/include"},
 }
 
@@ -26,7 +27,8 @@ def declared_uses(folder):
         return TOOLS_USE[folder]
     text = (ROOT / folder / "CMakeLists.txt").read_text()
     uses = re.search(r"USES((?:\s+[a-z]+/[a-z/]+)+)", text)
-    return set(uses[1].split() if uses else []) | set(re.findall(r"cudamem_\w+_headers", text))
+    private = {"pass/" + name for name in re.findall(r"PRIVATE cudamem_pass_(\w+)", text)}
+    return set(uses[1].split() if uses else []) | private | set(re.findall(r"cudamem_\w+_headers", text))
 
 
 def allowed(folder):

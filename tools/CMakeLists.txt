@@ -1,6 +1,7 @@
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 add_subdirectory(common)
+add_subdirectory(rewriter)
 add_subdirectory(driver)
 add_subdirectory(nvcc)
 add_subdirectory(cudamem)

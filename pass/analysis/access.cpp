@@ -14,7 +14,7 @@ std::optional<uint64_t> Access::constantSize() const {
 
 bool Access::isSimple() const {
   const std::optional<uint64_t> bytes = constantSize();
-  return bytes && *bytes <= kMaxSimpleBytes && !condition && !isCollective;
+  return bytes && *bytes <= kMaxSimpleBytes && !isCollective;
 }
 
 }  // namespace cudamem::pass

@@ -58,7 +58,8 @@ struct Access {
   [[nodiscard]] llvm::Value* address() const { return instruction->getOperand(addressOperand); }
   [[nodiscard]] std::optional<uint64_t> constantSize() const;
   [[nodiscard]] bool isRead() const { return kind == abi::AccessKind::Read; }
-  // Of a small fixed size, and made whenever its instruction runs.
+  // Of a small fixed size, and each thread's own. One with a condition may be tested as if it had
+  // none, wherever a failed test only leads to an exact one.
   [[nodiscard]] bool isSimple() const;
 };
 

@@ -67,6 +67,8 @@ Root rootOfGlobal(const GlobalVariable& global, const DataLayout& layout) {
   const uint64_t sizeBytes =
       global.getValueType()->isSized() ? layout.getTypeAllocSize(global.getValueType()) : 0;
   const Align alignment = global.getPointerAlignment(layout);
+  if (global.hasAttribute(kConstantAttribute))
+    return {kVariable, abi::Space::Constant, sizeBytes, alignment};
   if (space == abi::Space::Shared && global.isDeclaration()) {
     // ptxas starts it on a boundary of 16 bytes, however it is declared.
     return {kDynamicShared, space, 0, std::max(alignment, Align(kMaxAlignment))};
@@ -295,6 +297,7 @@ std::optional<uint32_t> PointerOrigins::parameterIndexOf(Value* pointer) {
   if (roots_ == nullptr || layout_.getTypeStoreSize(pointer->getType()) != sizeof(uint64_t)) {
     return std::nullopt;
   }
+  if (auto* cast = dyn_cast<IntToPtrInst>(pointer)) return parameterIndexOf(cast->getOperand(0));
   if (const auto* parameter = dyn_cast<Argument>(pointer)) {
     return roots_->indexOf(parameter->getArgNo(), 0);
   }

@@ -7,6 +7,9 @@
 
 #include "abi/checks.h"
 #include "analysis/ptx_instructions.h"
+#include "ptx/inline_ptx.h"
+#include "ptx/instructions.h"
+#include "ptx/operands.h"
 #include "ptx/syntax.h"
 
 using namespace llvm;
@@ -14,18 +17,18 @@ using namespace llvm;
 namespace cudamem::pass {
 namespace {
 
-const PtxText& textOf(const CallBase& call) {
-  static thread_local StringMap<PtxText> known;
+const ptx::InlinePtx& textOf(const CallBase& call) {
+  static thread_local StringMap<ptx::InlinePtx> known;
   const StringRef text = cast<InlineAsm>(call.getCalledOperand())->getAsmString();
   auto [entry, isNew] = known.try_emplace(text);
-  if (isNew) entry->second = parsePtx(text);
+  if (isNew) entry->second = ptx::summariseTemplate(text);
   return entry->second;
 }
 
 // Maps the operands of one statement to the values that the template is given.
 class InlineOperands final : public PtxOperands {
  public:
-  InlineOperands(CallBase& call, ArrayRef<PtxStatement> earlier, const PtxStatement& statement)
+  InlineOperands(CallBase& call, ArrayRef<ptx::Statement> earlier, const ptx::Statement& statement)
       : call_(call), earlier_(earlier), statement_(statement) {}
 
   [[nodiscard]] size_t size() const override { return statement_.operands.size(); }
@@ -35,13 +38,12 @@ class InlineOperands final : public PtxOperands {
   }
 
   [[nodiscard]] std::optional<PtxAddress> address(size_t index) const override {
-    StringRef text = index < size() ? StringRef(statement_.operands[index]) : "";
-    if (!text.consume_front("[") || !text.consume_back("]")) return std::nullopt;
-    const StringRef name = text.take_until([](char c) { return c == '+' || c == '-'; });
-    StringRef rest = text.drop_front(name.size());
-    rest.consume_front("+");
-    const auto* offset = dyn_cast_or_null<ConstantInt>(valueOf(rest.empty() ? "0" : rest));
-    std::optional<PtxAddress> result = addressIn(name);
+    const std::optional<ptx::Sum> sum =
+        index < size() ? ptx::addressIn(statement_.operands[index]) : std::nullopt;
+    if (!sum) return std::nullopt;
+    const auto* offset =
+        dyn_cast_or_null<ConstantInt>(valueOf(sum->offset.empty() ? "0" : sum->offset));
+    std::optional<PtxAddress> result = addressIn(sum->base);
     if (!result || offset == nullptr) return std::nullopt;
     result->offsetBytes = offset->getSExtValue();
     return result;
@@ -49,7 +51,7 @@ class InlineOperands final : public PtxOperands {
 
   // The comparison that decides whether the statement runs. Null sides if we cannot tell.
   [[nodiscard]] Access::Condition condition() const {
-    const PtxStatement* setter = lastWriteOf(statement_.predicate);
+    const ptx::Statement* setter = lastWriteOf(statement_.predicate);
     if (setter == nullptr) {
       Value* flag = valueOf(statement_.predicate);
       return {statement_.isNegated ? CmpInst::ICMP_EQ : CmpInst::ICMP_NE, flag,
@@ -59,18 +61,10 @@ class InlineOperands final : public PtxOperands {
         setter->operands.size() != 3 || setter->opcode[2].starts_with("f")) {
       return {};
     }
-    auto predicate = StringSwitch<CmpInst::Predicate>(setter->opcode[1])
-                         .Case("eq", CmpInst::ICMP_EQ)
-                         .Case("ne", CmpInst::ICMP_NE)
-                         .Cases({"lt", "lo"}, CmpInst::ICMP_ULT)
-                         .Cases({"le", "ls"}, CmpInst::ICMP_ULE)
-                         .Cases({"gt", "hi"}, CmpInst::ICMP_UGT)
-                         .Cases({"ge", "hs"}, CmpInst::ICMP_UGE)
-                         .Default(CmpInst::BAD_ICMP_PREDICATE);
+    const std::optional<CmpInst::Predicate> predicate = comparisonOf(*setter);
     Value* left = valueOf(setter->operands[1]);
     Value* right = valueOf(setter->operands[2]);
-    if (predicate == CmpInst::BAD_ICMP_PREDICATE || left == nullptr || right == nullptr ||
-        !left->getType()->isIntegerTy()) {
+    if (!predicate || left == nullptr || right == nullptr || !left->getType()->isIntegerTy()) {
       return {};
     }
     if (const auto* literal = dyn_cast<ConstantInt>(right)) {
@@ -78,20 +72,18 @@ class InlineOperands final : public PtxOperands {
           left->getType(), literal->getValue().sextOrTrunc(left->getType()->getIntegerBitWidth()));
     }
     if (left->getType() != right->getType()) return {};
-    if (setter->opcode[2].starts_with("s")) predicate = ICmpInst::getSignedPredicate(predicate);
     // In `setp p|q`, q is the opposite of p.
     const bool isSecond = StringRef(setter->operands[0]).split('|').second == statement_.predicate;
-    return {statement_.isNegated != isSecond ? CmpInst::getInversePredicate(predicate) : predicate,
-            left, right};
+    return {
+        statement_.isNegated != isSecond ? CmpInst::getInversePredicate(*predicate) : *predicate,
+        left, right};
   }
 
  private:
-  [[nodiscard]] const PtxStatement* lastWriteOf(StringRef name) const {
-    const auto writes = [&](const PtxStatement& statement) {
+  [[nodiscard]] const ptx::Statement* lastWriteOf(StringRef name) const {
+    const auto writes = [&](const ptx::Statement& statement) {
       if (statement.operands.empty() || statement.operands[0].starts_with("[")) return false;
-      SmallVector<StringRef> targets;
-      SplitString(statement.operands[0], targets, "{},|");
-      return is_contained(targets, name);
+      return is_contained(ptx::elementsOf(statement.operands[0]), name);
     };
     const auto found = find_if(reverse(earlier_), writes);
     return found == earlier_.rend() ? nullptr : &*found;
@@ -99,7 +91,7 @@ class InlineOperands final : public PtxOperands {
 
   // The call's argument that template operand `name` starts out as.
   [[nodiscard]] std::optional<unsigned> argumentOf(StringRef name) const {
-    const std::optional<unsigned> number = templateOperand(name);
+    const std::optional<unsigned> number = ptx::templateOperand(name);
     if (!number || lastWriteOf(name) != nullptr) return std::nullopt;
     const auto constraints = cast<InlineAsm>(call_.getCalledOperand())->ParseConstraints();
     if (*number >= constraints.size()) return std::nullopt;
@@ -112,7 +104,7 @@ class InlineOperands final : public PtxOperands {
   }
 
   [[nodiscard]] Value* valueOf(StringRef name) const {
-    if (const std::optional<int64_t> literal = integerLiteral(name)) {
+    if (const std::optional<int64_t> literal = ptx::integerLiteral(name)) {
       return ConstantInt::getSigned(Type::getInt64Ty(call_.getContext()), *literal);
     }
     const std::optional<unsigned> argument = argumentOf(name);
@@ -122,7 +114,7 @@ class InlineOperands final : public PtxOperands {
   // Looks through the cvta by which a template turns its pointer into an address in one space.
   [[nodiscard]] std::optional<PtxAddress> addressIn(StringRef name) const {
     if (const std::optional<unsigned> argument = argumentOf(name)) return PtxAddress{*argument};
-    const PtxStatement* conversion = lastWriteOf(name);
+    const ptx::Statement* conversion = lastWriteOf(name);
     if (conversion == nullptr || conversion->operands.size() != 2 ||
         !conversion->predicate.empty() ||
         !is_contained({"cvta", "cvt", "mov"}, conversion->opcode[0]) ||
@@ -137,8 +129,8 @@ class InlineOperands final : public PtxOperands {
   }
 
   CallBase& call_;
-  ArrayRef<PtxStatement> earlier_;
-  const PtxStatement& statement_;
+  ArrayRef<ptx::Statement> earlier_;
+  const ptx::Statement& statement_;
 };
 
 // An intrinsic's arguments, in the order of the instruction's operands.
@@ -162,23 +154,21 @@ class IntrinsicOperands final : public PtxOperands {
   SmallVector<int> arguments_;
 };
 
-bool mentionsMemory(const PtxStatement& statement) {
+bool mentionsMemory(const ptx::Statement& statement) {
   return any_of(statement.operands, [](StringRef operand) { return operand.starts_with("["); });
 }
 
 // Instructions that may go on as they are, or be left out with the access beside them.
-bool isPrivateToThread(const PtxStatement& statement) {
-  return !statement.has("sync") && !statement.has("aligned") &&
-         !is_contained({"bar", "barrier", "shfl", "vote", "activemask", "bra", "brx", "call", "ret",
-                        "exit", "trap", "wgmma", "tcgen05", "griddepcontrol"},
-                       statement.opcode[0]);
+bool isPrivateToThread(const ptx::Statement& statement) {
+  const std::optional<ptx::InstructionInfo> info = ptx::describe(statement);
+  return info && info->effect < ptx::Effect::Meets;
 }
 
 }  // namespace
 
 void addInlinePtxAccesses(CallBase& call, Accesses& result) {
-  const PtxText& text = textOf(call);
-  const ArrayRef<PtxStatement> statements = text.statements;
+  const ptx::InlinePtx& text = textOf(call);
+  const ArrayRef<ptx::Statement> statements = text.instructions;
   const bool jumps = inlinePtxHasBranches(call);
   for (const auto& [index, statement] : enumerate(statements)) {
     if (!mentionsMemory(statement)) continue;
@@ -213,7 +203,7 @@ void addIntrinsicAccesses(CallBase& call, Accesses& result) {
       call.doesNotAccessMemory()) {
     return;
   }
-  PtxStatement statement;
+  ptx::Statement statement;
   for (const StringRef part : split(name, '.')) statement.opcode.emplace_back(part);
   const int last = static_cast<int>(call.arg_size()) - 1;
   constexpr int kResult = -1;
@@ -241,33 +231,34 @@ void addIntrinsicAccesses(CallBase& call, Accesses& result) {
 }
 
 bool inlinePtxMustStayConverged(const CallBase& call) {
-  const PtxText& text = textOf(call);
-  return text.leaksNames || !all_of(text.statements, isPrivateToThread);
+  const ptx::InlinePtx& text = textOf(call);
+  return text.leaksNames || !all_of(text.instructions, isPrivateToThread);
 }
 
 bool inlinePtxHasBranches(const CallBase& call) {
-  return any_of(textOf(call).statements, [](const PtxStatement& statement) {
+  return any_of(textOf(call).instructions, [](const ptx::Statement& statement) {
     return statement.opcode[0] == "bra" || statement.opcode[0] == "brx";
   });
 }
 
 bool inlinePtxLeavesState(const CallBase& call) {
-  const PtxText& text = textOf(call);
-  return text.leaksNames ||
-         any_of(text.statements, [](const PtxStatement& statement) { return statement.has("cc"); });
+  const ptx::InlinePtx& text = textOf(call);
+  return text.leaksNames || any_of(text.instructions, [](const ptx::Statement& statement) {
+           return statement.has("cc");
+         });
 }
 
 bool convertsAddressOnly(const CallBase& call) {
   if (!call.isInlineAsm() || call.arg_size() != 1) return false;
-  const ArrayRef<PtxStatement> statements = textOf(call).statements;
+  const ArrayRef<ptx::Statement> statements = textOf(call).instructions;
   return !statements.empty() && statements[0].opcode[0] == "cvta" && statements[0].has("to") &&
          all_of(statements.drop_front(),
-                [](const PtxStatement& statement) { return statement.opcode[0] == "cvt"; });
+                [](const ptx::Statement& statement) { return statement.opcode[0] == "cvt"; });
 }
 
 bool isInlinePtxOnly(const CallBase& call, StringRef opcode) {
   if (!call.isInlineAsm()) return false;
-  const ArrayRef<PtxStatement> statements = textOf(call).statements;
+  const ArrayRef<ptx::Statement> statements = textOf(call).instructions;
   return statements.size() == 1 && statements[0].predicate.empty() &&
          statements[0].opcode[0] == opcode;
 }

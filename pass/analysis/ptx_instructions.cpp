@@ -4,6 +4,8 @@
 #include <llvm/ADT/StringSwitch.h>
 
 #include "abi/checks.h"
+#include "ptx/instructions.h"
+#include "ptx/operands.h"
 
 using namespace llvm;
 
@@ -19,15 +21,13 @@ constexpr uint64_t kBarrierBytes = 8;
 
 class Reader {
  public:
-  Reader(CallBase& call, const PtxStatement& statement, const PtxOperands& operands,
+  Reader(CallBase& call, const ptx::Statement& statement, const PtxOperands& operands,
          Accesses& result)
-      : call_(call), statement_(statement), operands_(operands), result_(result) {
-    for (const StringRef part : statement.opcode) {
-      if (is_contained({"global", "shared", "local", "const", "param"}, part.split("::").first)) {
-        spaces_.push_back(part);
-      }
-    }
-  }
+      : call_(call),
+        statement_(statement),
+        operands_(operands),
+        result_(result),
+        spaces_(ptx::spacesOf(statement)) {}
 
   void read() {
     const StringRef name = statement_.opcode[0];
@@ -121,7 +121,7 @@ class Reader {
     uint64_t bits = 0;
     uint64_t lanes = 1;
     for (const StringRef part : drop_begin(statement_.opcode)) {
-      if (bitsOfType(part) != 0) bits = bitsOfType(part);
+      if (ptx::bitsOfType(part) != 0) bits = ptx::bitsOfType(part);
       if (is_contained({"v2", "v4", "v8"}, part)) lanes = part[1] - '0';
     }
     const uint64_t bytes = lanes * bits / 8;
@@ -175,7 +175,7 @@ class Reader {
     uint32_t k = 0;
     uint32_t bits = 0;
     for (StringRef part : statement_.opcode) {
-      if (bitsOfType(part) != 0) bits = bitsOfType(part);
+      if (ptx::bitsOfType(part) != 0) bits = ptx::bitsOfType(part);
       static_cast<void>(part.consume_front("m") && !part.consumeInteger(10, m) &&
                         part.consume_front("n") && !part.consumeInteger(10, n) &&
                         part.consume_front("k") && !part.consumeInteger(10, k));
@@ -202,7 +202,7 @@ class Reader {
   }
 
   CallBase& call_;
-  const PtxStatement& statement_;
+  const ptx::Statement& statement_;
   const PtxOperands& operands_;
   Accesses& result_;
   SmallVector<StringRef, 2> spaces_;
@@ -210,9 +210,22 @@ class Reader {
 
 }  // namespace
 
-void addPtxInstructionAccesses(CallBase& call, const PtxStatement& statement,
+void addPtxInstructionAccesses(CallBase& call, const ptx::Statement& statement,
                                const PtxOperands& operands, Accesses& result) {
   Reader(call, statement, operands, result).read();
+}
+
+std::optional<CmpInst::Predicate> comparisonOf(const ptx::Statement& setp) {
+  const auto predicate = StringSwitch<CmpInst::Predicate>(setp.opcode[1])
+                             .Case("eq", CmpInst::ICMP_EQ)
+                             .Case("ne", CmpInst::ICMP_NE)
+                             .Cases({"lt", "lo"}, CmpInst::ICMP_ULT)
+                             .Cases({"le", "ls"}, CmpInst::ICMP_ULE)
+                             .Cases({"gt", "hi"}, CmpInst::ICMP_UGT)
+                             .Cases({"ge", "hs"}, CmpInst::ICMP_UGE)
+                             .Default(CmpInst::BAD_ICMP_PREDICATE);
+  if (predicate == CmpInst::BAD_ICMP_PREDICATE) return std::nullopt;
+  return setp.opcode[2].starts_with("s") ? ICmpInst::getSignedPredicate(predicate) : predicate;
 }
 
 }  // namespace cudamem::pass

@@ -20,7 +20,10 @@ class PtxOperands {
   [[nodiscard]] virtual std::optional<PtxAddress> address(size_t index) const = 0;
 };
 
-void addPtxInstructionAccesses(llvm::CallBase& call, const PtxStatement& statement,
+void addPtxInstructionAccesses(llvm::CallBase& call, const ptx::Statement& statement,
                                const PtxOperands& operands, Accesses& result);
+
+// For a setp.<comparison>.<integer type>.
+std::optional<llvm::CmpInst::Predicate> comparisonOf(const ptx::Statement& setp);
 
 }  // namespace cudamem::pass

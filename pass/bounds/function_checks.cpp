@@ -19,6 +19,7 @@
 #include "bounds/loop_ranges.h"
 #include "bounds/scopes.h"
 #include "bounds/traps.h"
+#include "prove/infer_pointers.h"
 
 #define DEBUG_TYPE "cudamem"
 
@@ -144,7 +145,10 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   const Effort effort = checked.options.effort;
   if (checked.isLean()) cutAfterEnds(function);
   removeUnreachableBlocks(function);
-  if (effort == Effort::Unoptimised) promoteSlots(function);
+  if (effort == Effort::Unoptimised) {
+    promoteSlots(function);
+    inferPointers(function);
+  }
   copyByValueArguments(function);
   checked.scope = buildScope(checked, sites);
   if (effort == Effort::Optimised && checked.options.useProofs) {

@@ -238,7 +238,10 @@ void hoistAbove(Instruction& point, Value* value) {
 
 Check checkInCopy(Check check, const ValueToValueMapTy& map) {
   check.access.instruction = cast<Instruction>(map.lookup(check.access.instruction));
-  for (Value** value : {&check.site, &check.bounds.variable}) {
+  SmallVector<Value**, 4> values{&check.site, &check.bounds.variable};
+  if (auto& condition = check.access.condition)
+    values.append({&condition->left, &condition->right});
+  for (Value** value : values) {
     if (Value* copy = map.lookup(*value)) *value = copy;
   }
   return check;
@@ -256,6 +259,8 @@ Value* testGroups(const GuardStep& step, BasicBlock& head) {
 bool restarts(const GuardStep& step) {
   const Check& first = *step.checks.front();
   return first.restart != nullptr && !step.groups.empty() &&
+         none_of(step.checks,
+                 [](const Check* check) { return check->access.condition.has_value(); }) &&
          (step.shape != GuardStep::Shape::Predicated || !first.access.isRead() ||
           quickLookupOf(first.origin.root) != nullptr);
 }

@@ -216,11 +216,6 @@ Value* variableOf(Builder& builder, const Check& check) {
 
 }  // namespace
 
-BuilderAt::BuilderAt(Instruction* point)
-    : Builder(point->getContext(), InstSimplifyFolder(point->getDataLayout())) {
-  SetInsertPoint(point);
-}
-
 RangeGroup::RangeGroup(const Check& first)
     : members_{&first},
       anchor_(&first),

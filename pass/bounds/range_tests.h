@@ -4,23 +4,14 @@
 #pragma once
 
 #include <llvm/ADT/SmallVector.h>
-#include <llvm/Analysis/InstSimplifyFolder.h>
-#include <llvm/IR/IRBuilder.h>
 
 #include <cstdint>
 #include <optional>
 
 #include "bounds/check.h"
+#include "ir/builder.h"
 
 namespace cudamem::pass {
-
-using Builder = llvm::IRBuilder<llvm::InstSimplifyFolder>;
-
-// Inserts before `point`, with its source location.
-class BuilderAt : public Builder {
- public:
-  explicit BuilderAt(llvm::Instruction* point);
-};
 
 // An address as base + the sum of index * scale + constant.
 struct AddressForm {

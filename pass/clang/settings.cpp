@@ -25,7 +25,9 @@ Settings settingsFromEnvironment() {
                      .registerLimit = registerLimit,
                      .ptxas = setting("CUDAMEM_PTXAS").str(),
                      .systemFolders = system},
-          .host = {.scratchFolder = setting("CUDAMEM_IR_DIR").str(), .systemFolders = system},
+          .host = {.scratchFolder = setting("CUDAMEM_IR_DIR").str(),
+                   .systemFolders = system,
+                   .deviceIrFile = setting("CUDAMEM_DEVICE_IR").str()},
           .standsInForNvcc = setting("CUDAMEM_AS_NVCC") == "1",
           .hasStaticTemplateStubs = setting("CUDAMEM_STATIC_STUBS") == "1"};
 }

@@ -16,6 +16,8 @@ using namespace llvm;
 namespace cudamem::pass {
 namespace {
 
+constexpr uint32_t kLiftedArchitecture = 90;
+
 // A file's name is this and then the architecture's number.
 std::string namePrefixFor(const Module& module) {
   return utohexstr(xxh3_64bits(module.getSourceFileName())) + ".sm_";
@@ -48,16 +50,20 @@ NamedMDNode* listSystemFiles(Module& module, const SystemFolders& system) {
 
 }  // namespace
 
+void writeDeviceIr(Module& deviceModule, const SystemFolders& system, raw_ostream& out) {
+  NamedMDNode* systemFiles = listSystemFiles(deviceModule, system);
+  WriteBitcodeToFile(deviceModule, out);
+  systemFiles->eraseFromParent();
+}
+
 void exportDeviceIr(Module& deviceModule, const HostOptions& options) {
   SmallString<256> path(options.scratchFolder);
   if (path.empty()) return;
   sys::path::append(path, namePrefixFor(deviceModule) + utostr(architectureOf(deviceModule)));
-  NamedMDNode* systemFiles = listSystemFiles(deviceModule, options.systemFolders);
   Error error = writeToOutput(path, [&](raw_ostream& out) {
-    WriteBitcodeToFile(deviceModule, out);
+    writeDeviceIr(deviceModule, options.systemFolders, out);
     return Error::success();
   });
-  systemFiles->eraseFromParent();
   if (error) {
     deviceModule.getContext().emitError(
         "cudamem: cannot keep the device code for the CPU backend: " + toString(std::move(error)));
@@ -66,6 +72,8 @@ void exportDeviceIr(Module& deviceModule, const HostOptions& options) {
 
 DeviceIr importDeviceIr(const Module& hostModule, const HostOptions& options) {
   DeviceIr result;
+  if (auto given = MemoryBuffer::getFile(options.deviceIrFile))
+    return {std::move(*given), kLiftedArchitecture};
   const StringRef folder = options.scratchFolder;
   if (folder.empty()) return result;
   const std::string prefix = namePrefixFor(hostModule);

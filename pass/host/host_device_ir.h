@@ -18,7 +18,10 @@ struct DeviceIr {
   bool isRelocatable = false;
 };
 
-// Does nothing without the folder. Leaves the module as it was.
+// As the CPU backend reads it. Leaves the module as it was.
+void writeDeviceIr(llvm::Module& deviceModule, const SystemFolders& system, llvm::raw_ostream& out);
+
+// Does nothing without the folder.
 void exportDeviceIr(llvm::Module& deviceModule, const HostOptions& options);
 
 // Takes what was exported for the same source. Of several architectures it picks the oldest, whose

@@ -14,6 +14,9 @@ enum AddressSpace : unsigned {
   kClusterSpace = 7,
 };
 
+// On a variable in the global space that stands for another module's __constant__ one.
+inline constexpr char kConstantAttribute[] = "cudamem-constant";
+
 abi::Space spaceOf(unsigned addressSpace);
 unsigned addressSpaceOf(abi::Space space);
 

@@ -46,7 +46,8 @@ bool isExempt(const Function& function) {
 }
 
 uint32_t launchBoundOf(const Function& kernel) {
-  const StringRef extents = kernel.getFnAttribute("nvvm.maxntid").getValueAsString();
+  const char* attribute = kernel.hasFnAttribute("nvvm.reqntid") ? "nvvm.reqntid" : "nvvm.maxntid";
+  const StringRef extents = kernel.getFnAttribute(attribute).getValueAsString();
   if (extents.empty()) return 0;
   uint32_t threads = 1;
   for (const StringRef extent : split(extents, ',')) {

@@ -9,6 +9,8 @@
 
 #include <vector>
 
+#include "abi/system_paths.h"
+
 using namespace llvm;
 
 namespace cudamem::pass {
@@ -31,6 +33,7 @@ SystemFolders::SystemFolders(ArrayRef<StringRef> folders) {
 }
 
 bool SystemFolders::hold(StringRef path) const {
+  if (folders_.empty()) return abi::looksLikeSystemFile(path);
   auto [entry, isNew] = known_.try_emplace(path);
   if (isNew) {
     const std::string file = resolved(path);

@@ -25,7 +25,7 @@ struct SourceFrame {
 // Where the headers of the compiler, the toolkit and -isystem lie. Not thread-safe.
 class SystemFolders {
  public:
-  SystemFolders() = default;
+  SystemFolders() = default;  // Goes by what a path looks like.
   explicit SystemFolders(llvm::ArrayRef<llvm::StringRef> folders);
 
   // For an absolute path.

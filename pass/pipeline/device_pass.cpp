@@ -14,6 +14,7 @@
 #include "bounds/function_checks.h"
 #include "bounds/giant_functions.h"
 #include "image/image_writer.h"
+#include "prove/infer_pointers.h"
 #include "prove/shared_indices.h"
 #include "variants/helper_versions.h"
 #include "variants/register_budget.h"
@@ -71,6 +72,7 @@ void DevicePass::markSources() {
 
 void DevicePass::prove() {
   for (Function* function : definitions(module_)) {
+    inferPointers(*function);
     marks_.refresh(*function);
     signSharedIndices(*function);
     const bool isDead = options_.isWholeProgram && !isKernel(*function) && function->use_empty();

@@ -56,7 +56,7 @@ Align alignmentOfAllShared(const Function& kernel, const DeviceOptions& options)
 }
 
 std::optional<ProofTarget> targetOf(PointerOrigins& origins, Align ofShared, Value* value) {
-  if (!isa<GlobalVariable, AllocaInst, Argument, LoadInst>(value) ||
+  if (!isa<GlobalVariable, AllocaInst, Argument, LoadInst, IntToPtrInst>(value) ||
       !value->getType()->isPointerTy()) {
     return std::nullopt;
   }

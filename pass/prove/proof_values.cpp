@@ -269,6 +269,7 @@ std::optional<uint32_t> ProofTranslator::callResult(CallInst& call) {
 // Where among the kernel's parameters a value comes from.
 std::optional<proof::Input> ProofTranslator::inputOf(Value* value) {
   if (!isKernel(function_)) return std::nullopt;
+  if (auto* cast = dyn_cast<IntToPtrInst>(value)) return inputOf(cast->getOperand(0));
   const uint64_t sizeBytes = layout_.getTypeStoreSize(value->getType());
   const auto at = [&](const Argument& parameter, uint64_t offsetBytes) {
     return proof::Input{.sizeBytes = static_cast<uint8_t>(sizeBytes),

@@ -1,39 +1,41 @@
-// Reads the text of inline PTX far enough to find its memory accesses.
+// Splits PTX into statements. It serves whole functions and the templates of inline assembly alike.
 #pragma once
 
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
-namespace cudamem::pass {
+namespace cudamem::ptx {
 
-struct PtxStatement {
+struct Statement {
+  enum class Kind : uint8_t { Instruction, Directive, Label, OpenScope, CloseScope };
+
+  Kind kind = Kind::Instruction;
+  uint32_t line = 0;
   std::string predicate;  // The p of @p or @!p; empty if there is none.
   bool isNegated = false;
-  llvm::SmallVector<std::string, 6> opcode;    // Split at its dots: ld, global, v2, f32.
-  llvm::SmallVector<std::string, 4> operands;  // Without white space.
+  // Split at its dots: ld, global, v2, f32. A directive has all its dotted words, and the number
+  // that follows `align`.
+  llvm::SmallVector<std::string, 6> opcode;
+  // Without white space. A label has its name, and `.loc` has its words.
+  llvm::SmallVector<std::string, 4> operands;
 
   [[nodiscard]] bool has(llvm::StringRef qualifier) const;
+  [[nodiscard]] bool is(llvm::StringRef name) const { return !opcode.empty() && opcode[0] == name; }
+  [[nodiscard]] std::string mnemonic() const;
 };
 
-struct PtxText {
-  std::vector<PtxStatement> statements;
-  // It has a label or a declaration outside braces, which a copy of it would repeat.
-  bool leaksNames = false;
-};
+// These take any text.
+std::vector<Statement> parseStatements(llvm::StringRef text, uint32_t firstLine = 1);
+// One instruction or directive, without comments or its semicolon.
+Statement parseStatement(llvm::StringRef text);
 
-// Takes any text. The template's operands are $0 or ${0:r}, as in LLVM.
-PtxText parsePtx(llvm::StringRef text);
+// The length of the comment or string at the start of `text`, or zero.
+size_t commentOrStringAt(llvm::StringRef text);
+// Keeps the line breaks.
+std::string withoutComments(llvm::StringRef text);
 
-// The N of an operand that is $N.
-std::optional<unsigned> templateOperand(llvm::StringRef operand);
-std::optional<int64_t> integerLiteral(llvm::StringRef operand);
-
-// The size of a type such as f32 or bf16x2, or zero if this is none.
-uint32_t bitsOfType(llvm::StringRef name);
-
-}  // namespace cudamem::pass
+}  // namespace cudamem::ptx

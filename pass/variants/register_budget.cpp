@@ -107,7 +107,8 @@ void budgetRegisters(Module& module, ArrayRef<KernelVariants> kernels,
     SmallPtrSet<const Function*, 8> seen;
     // Its blocks may need to be on the device all at once, as many as fit without checks.
     const bool isResident = kernel.has(abi::kMayWait) || mayBeCooperative(*kernel.plain(), seen);
-    const unsigned plain = needs.lookup(kernel.plain()->getName()).registers;
+    const unsigned plain =
+        std::max(needs.lookup(kernel.plain()->getName()).registers, options.plainRegisters);
     if (plain == 0) {
       if (isResident) {
         cap(own, kTiers.front());

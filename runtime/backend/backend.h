@@ -139,6 +139,8 @@ struct FunctionAttributes {
   uint32_t registers = 0;
   uint32_t staticSharedBytes = 0;
   uint32_t maxDynamicSharedBytes = 48 << 10;
+  uint32_t ptxArchitecture = 0;  // 90 for compute_90.
+  uint32_t binaryArchitecture = 0;
 };
 
 // Device code as it is loaded in one context: a CUmodule, with its CUlibrary if it has one.
@@ -151,6 +153,15 @@ struct FoundKernel {
   Function function;
   Image image;
   std::string name;  // Mangled.
+};
+
+// A kernel node of a graph, or of one of its child graphs.
+struct KernelNode {
+  const void* node = nullptr;
+  const void* kernel = nullptr;   // As the driver's launches take it. Null for a node whose kernels
+  const void* context = nullptr;  // we cannot list. A CUcontext.
+  void** params = nullptr;        // Until the node is changed.
+  proof::LaunchShape shape{};
 };
 
 // Zeroed host memory that the device can reach. It stays readable until the Device is destroyed,
@@ -231,6 +242,8 @@ class Device {
   virtual Status queryEvent(EventHandle event) = 0;
   virtual void releaseEvent(EventHandle event) = 0;
 
+  // Compiles PTX of ours, which goes with the context. Null on failure.
+  virtual Image loadImage(std::string /*ptx*/) { return {}; }
   // Also loads the function, so that its first launch has nothing to wait for.
   virtual Function findFunction(const Image& image, const std::string& name) = 0;
   virtual std::optional<abi::AddressRange> findGlobal(const Image& image,
@@ -281,6 +294,7 @@ class Backend {
   virtual ContextId contextNamed(const void* /*handle*/) { return 0; }
   // Makes the stream's context current if another is, until leaveContext. Returns whether it did.
   virtual bool enterContextOf(StreamHandle /*stream*/) { return false; }
+  virtual bool enterContext(const void* /*handle*/) { return false; }
   virtual void leaveContext() {}
   // Opens the current context. Called once for each.
   virtual std::unique_ptr<Device> openDevice() = 0;
@@ -295,6 +309,9 @@ class Backend {
   virtual std::optional<PointerInfo> queryPointer(uint64_t address) = 0;
   virtual StreamInfo describeStream(StreamHandle stream) = 0;
   virtual GraphMemoryUse describeGraph(const void* graph) = 0;
+  virtual std::vector<KernelNode> kernelNodesOf(const void* /*graph*/) { return {}; }
+  // Gives the node another kernel, with these parameters.
+  virtual Status changeNode(const KernelNode& /*node*/) { return kInvalidValue; }
 
   // Keeps allocations away from addresses that are free, and takes no memory for it. Gives the
   // range that it took, which may be rounded outwards, or nothing if any of that is in use.

@@ -5,9 +5,10 @@
 namespace cudamem::core {
 
 Sanitizer::Sanitizer(Options settings, Backend& chosenBackend,
-                     std::function<void()> onContextOpened)
+                     std::function<void()> onContextOpened, Rewriter* chosenRewriter)
     : options(std::move(settings)),
       backend(chosenBackend),
+      rewriter(chosenRewriter),
       contexts({options,
                 backend,
                 memory,
@@ -18,7 +19,7 @@ Sanitizer::Sanitizer(Options settings, Backend& chosenBackend,
                  backend,
                  memory,
                  order,
-                 {options, sites, memory, launches},
+                 {options, sites, memory, launches, rewriter},
                  {options, reporter, sites},
                  {options,
                   reporter,
@@ -50,6 +51,7 @@ void Sanitizer::forEachRing(void (RecordRing::*action)()) {
 }
 
 void Sanitizer::forgetImage(const void* handle) {
+  if (rewriter != nullptr) rewriter->images.remove(handle);
   const auto all = contexts.all();
   for (const std::shared_ptr<ContextState>& context : *all) {
     if (context->kernels().knowsImage(handle)) context->kernels().forgetImages();

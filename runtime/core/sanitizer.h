@@ -21,7 +21,8 @@ namespace cudamem::core {
 struct Sanitizer {
   // `onContextOpened` runs when CUDA is certainly up: the time to register an exit handler that is
   // to run before CUDA's own.
-  Sanitizer(Options settings, Backend& chosenBackend, std::function<void()> onContextOpened);
+  Sanitizer(Options settings, Backend& chosenBackend, std::function<void()> onContextOpened,
+            Rewriter* chosenRewriter = nullptr);
 
   // For the result of every CUDA call that fails.
   void afterFailure(const HostCall& call, Status status);
@@ -54,6 +55,7 @@ struct Sanitizer {
   // Each is thread-safe, and is given only those above it that it needs.
   const Options options;
   Backend& backend;
+  Rewriter* const rewriter;  // Null unless we stand in front of the driver.
   std::atomic<bool> isExiting = false;
   Reporter reporter{options};
   SiteTable sites;
@@ -64,7 +66,8 @@ struct Sanitizer {
   Fences fences{backend, memory};
   GraphMemory graphMemory{memory};
   LaunchLog launches;
-  Findings findings{{options, backend, reporter, sites, stacks, launches}};
+  Findings findings{{options, backend.hasNoOtherMemory() || rewriter != nullptr, reporter, sites,
+                     stacks, launches}};
   const BadFreeParts frees{backend, sites, stacks, memory, order, launches, findings};
   Contexts contexts;
   Waiter waiter{{options,
@@ -87,8 +90,11 @@ struct Sanitizer {
       allocator,
       waiter,
       hangs};
-  Graphs graphs{
-      {backend, stacks, memory, order, launches, graphMemory}, contexts, launcher, waiter, hangs};
+  Graphs graphs{{backend, stacks, memory, order, launches, graphMemory, rewriter},
+                contexts,
+                launcher,
+                waiter,
+                hangs};
   CopyChecker copies{{backend, memory, order, findings}, contexts};
   PoolMarks marks{{stacks, memory, launches, captures, frees}, contexts};
   ApiErrorLog apiErrors{{options, backend, stacks, memory, findings}};

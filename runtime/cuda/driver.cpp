@@ -2,6 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
+
+#include "abi/interposer.h"
+
 #define CUDAMEM_QUOTE(name) #name
 
 namespace cudamem::cuda {
@@ -21,7 +25,8 @@ void bind(void* library, const char* name, Function& function, std::string& prob
 
 Loaded load() {
   Loaded loaded;
-  void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  const char* real = std::getenv(abi::kDriverVariable);
+  void* library = dlopen(real != nullptr ? real : "libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) {
     loaded.problem = "there is no NVIDIA driver (libcuda.so.1)";
     return loaded;

@@ -36,6 +36,8 @@ namespace cudamem::cuda {
   X(cuGetErrorString)                            \
   X(cuGraphChildGraphNodeGetGraph)               \
   X(cuGraphGetNodes)                             \
+  X(cuGraphKernelNodeGetParams)                  \
+  X(cuGraphKernelNodeSetParams)                  \
   X(cuGraphMemAllocNodeGetParams)                \
   X(cuGraphMemFreeNodeGetParams)                 \
   X(cuGraphNodeGetType)                          \
@@ -62,6 +64,7 @@ namespace cudamem::cuda {
   X(cuModuleGetFunctionCount)                    \
   X(cuModuleGetFunction)                         \
   X(cuModuleGetGlobal)                           \
+  X(cuModuleLoadData)                            \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
   X(cuPointerGetAttributes)                      \
   X(cuStreamCreate)                              \

@@ -10,6 +10,7 @@
 #include "cuda/context_ids.h"
 #include "cuda/driver.h"
 #include "cuda/gpu_device.h"
+#include "cuda/graph_nodes.h"
 #include "cuda/reserved_addresses.h"
 #include "support/align.h"
 
@@ -95,6 +96,11 @@ class GpuBackend final : public core::Backend {
     const core::ContextId current = currentContext();
     return target.ownerId != 0 && current != 0 && target.ownerId != current &&
            driver_.cuCtxPushCurrent(target.owner) == CUDA_SUCCESS;
+  }
+
+  bool enterContext(const void* handle) override {
+    return handle != nullptr &&
+           driver_.cuCtxPushCurrent(handleAs<CUcontext>(handle)) == CUDA_SUCCESS;
   }
 
   void leaveContext() override {
@@ -195,9 +201,15 @@ class GpuBackend final : public core::Backend {
   }
 
   core::GraphMemoryUse describeGraph(const void* graph) override {
-    core::GraphMemoryUse use;
-    addMemoryUse(handleAs<CUgraph>(graph), use);
-    return use;
+    return memoryUseOf(driver_, handleAs<CUgraph>(graph));
+  }
+
+  std::vector<core::KernelNode> kernelNodesOf(const void* graph) override {
+    return cuda::kernelNodesOf(driver_, handleAs<CUgraph>(graph));
+  }
+
+  Status changeNode(const core::KernelNode& node) override {
+    return cuda::changeNode(driver_, node);
   }
 
   std::optional<abi::AddressRange> reserveAddresses(abi::AddressRange range) override {
@@ -229,30 +241,6 @@ class GpuBackend final : public core::Backend {
   }
 
  private:
-  void addMemoryUse(CUgraph graph, core::GraphMemoryUse& use) const {
-    size_t count = 0;
-    if (driver_.cuGraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return;
-    std::vector<CUgraphNode> nodes(count);
-    driver_.cuGraphGetNodes(graph, nodes.data(), &count);
-    for (CUgraphNode node : nodes) {
-      CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-      driver_.cuGraphNodeGetType(node, &type);
-      if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
-        CUDA_MEM_ALLOC_NODE_PARAMS params{};
-        driver_.cuGraphMemAllocNodeGetParams(node, &params);
-        use.allocations.push_back({params.dptr, params.dptr + params.bytesize});
-      } else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
-        CUdeviceptr address = 0;
-        driver_.cuGraphMemFreeNodeGetParams(node, &address);
-        use.frees.push_back(address);
-      } else if (CUgraph child = nullptr;
-                 type == CU_GRAPH_NODE_TYPE_GRAPH &&
-                 driver_.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
-        addMemoryUse(child, use);
-      }
-    }
-  }
-
   [[nodiscard]] Attributes attributesOf(uint64_t address) const {
     Attributes found;
     std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,

@@ -78,6 +78,16 @@ class SpareMemory {
 };
 
 // The stream, events and memory that it makes go with the context, so it frees none of them.
+// For PTX that begins with `.version 9.1`. False if it is as low as our code allows.
+bool lowerVersion(std::string& ptx) {
+  char& major = ptx[std::string_view(".version ").size()];
+  char& minor = (&major)[2];
+  if (major == '8' && minor == '1') return false;
+  major = static_cast<char>(minor == '0' ? major - 1 : major);
+  minor = static_cast<char>(minor == '0' ? '8' : minor - 1);
+  return true;
+}
+
 class GpuDevice final : public core::Device {
  public:
   GpuDevice(const Driver& driver, CUcontext context)
@@ -300,6 +310,16 @@ class GpuDevice final : public core::Device {
     if (event != nullptr) spareEvents_.push_back(static_cast<CUevent>(event));
   }
 
+  core::Image loadImage(std::string ptx) override {
+    CUmodule module = nullptr;
+    Status status = core::kSuccess;
+    // A driver runs the machine code of a newer toolkit, whose PTX seldom needs its own version.
+    do {
+      status = inContext([&] { return driver_.cuModuleLoadData(&module, ptx.c_str()); });
+    } while (status == CUDA_ERROR_UNSUPPORTED_PTX_VERSION && lowerVersion(ptx));
+    return {status == core::kSuccess ? module : nullptr};
+  }
+
   core::Function findFunction(const core::Image& image, const std::string& name) override {
     CUfunction function = nullptr;
     CUkernel kernel = nullptr;
@@ -361,7 +381,9 @@ class GpuDevice final : public core::Device {
     return {.maxThreadsPerBlock = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
             .registers = get(CU_FUNC_ATTRIBUTE_NUM_REGS),
             .staticSharedBytes = get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-            .maxDynamicSharedBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)};
+            .maxDynamicSharedBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
+            .ptxArchitecture = get(CU_FUNC_ATTRIBUTE_PTX_VERSION),
+            .binaryArchitecture = get(CU_FUNC_ATTRIBUTE_BINARY_VERSION)};
   }
 
   void copySettings(const core::Function& from, const core::Function& to) override {

@@ -1,5 +1,6 @@
 /* What a program can tell the sanitizer, and ask of it. For host code, in C or C++. Without
- * -fsanitize-cudamem every function does nothing, and there is no library to link. */
+ * -fsanitize-cudamem there is no library to link, and the functions do nothing unless the program
+ * runs under `cudamem run`. */
 #ifndef CUDAMEM_H
 #define CUDAMEM_H
 
@@ -34,19 +35,72 @@ unsigned long long cudamem_fault_count(void);
 
 #else
 
-static inline void cudamem_pool_alloc(const void* ptr, size_t size) {
-  (void)ptr;
-  (void)size;
+#if defined(__linux__) && defined(__GNUC__)
+
+#include <stdlib.h>
+
+/* Weak, so that a program need not link with libdl. One that uses CUDA has it. */
+static void* cudamem_dlopen_(const char*, int) __attribute__((weakref("dlopen")));
+static void* cudamem_dlsym_(void*, const char*) __attribute__((weakref("dlsym")));
+
+/* Under `cudamem run`, the runtime stands behind the driver's name. Looks once for each `known`. */
+static inline void* cudamem_find_(const char* name, void** known) {
+  void* found = __atomic_load_n(known, __ATOMIC_ACQUIRE);
+  if (!found) {
+    if (getenv("CUDAMEM_DRIVER") && cudamem_dlopen_ && cudamem_dlsym_) {
+      void* driver = cudamem_dlopen_("libcuda.so.1", 1 /* RTLD_LAZY */);
+      if (driver) found = cudamem_dlsym_(driver, name);
+    }
+    if (!found) found = (void*)known;
+    __atomic_store_n(known, found, __ATOMIC_RELEASE);
+  }
+  return found != (void*)known ? found : NULL;
 }
 
+/* Declares `real`, which is the runtime's function or null. */
+#define CUDAMEM_FIND_(name) \
+  static void* known;       \
+  __typeof__(&name) real = __extension__(__typeof__(&name)) cudamem_find_(#name, &known)
+
 static inline void cudamem_pool_alloc_named(const void* ptr, size_t size, const char* name) {
+  CUDAMEM_FIND_(cudamem_pool_alloc_named);
+  if (real) real(ptr, size, name);
+}
+
+static inline void cudamem_pool_free(const void* ptr) {
+  CUDAMEM_FIND_(cudamem_pool_free);
+  if (real) real(ptr);
+}
+
+static inline unsigned long long cudamem_finding_count(void) {
+  CUDAMEM_FIND_(cudamem_finding_count);
+  return real ? real() : 0;
+}
+
+static inline unsigned long long cudamem_fault_count(void) {
+  CUDAMEM_FIND_(cudamem_fault_count);
+  return real ? real() : 0;
+}
+
+#undef CUDAMEM_FIND_
+
+#else
+
+static inline void cudamem_pool_alloc_named(const void* ptr, size_t size, const char* name) {
+  (void)ptr;
+  (void)size;
   (void)name;
-  cudamem_pool_alloc(ptr, size);
 }
 
 static inline void cudamem_pool_free(const void* ptr) { (void)ptr; }
 static inline unsigned long long cudamem_finding_count(void) { return 0; }
 static inline unsigned long long cudamem_fault_count(void) { return 0; }
+
+#endif
+
+static inline void cudamem_pool_alloc(const void* ptr, size_t size) {
+  cudamem_pool_alloc_named(ptr, size, NULL);
+}
 
 #endif
 #endif

@@ -1,6 +1,7 @@
-// The fake driver's devices, contexts, streams, code and graphs.
+// The fake driver's devices, contexts, streams and launches.
 
 #include <cupti_driver_cbid.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <cstring>
@@ -54,12 +55,6 @@ void load(CUmod_st& module) {
 }
 
 CUcontext current() { return contextStack.empty() ? nullptr : contextStack.back(); }
-
-template <class Out, class Value>
-CUresult answer(Out* out, Value value) {
-  if (out != nullptr) *out = static_cast<Out>(value);
-  return CUDA_SUCCESS;
-}
 
 // See "Prohibited and Unhandled Operations" in the programming guide.
 CUresult waitFor(CUstream_st& stream, bool blocks) {
@@ -139,6 +134,20 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
                                                                                : 1024);
 }
 
+// Of versions, it knows only the newest.
+CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
+                          CUdriverProcAddressQueryResult*) {
+  Dl_info self{};
+  dladdr(&lastId, &self);
+  void* library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  *function = dlsym(library, (std::string(name) + "_v2").c_str());
+  if (*function == nullptr) *function = dlsym(library, name);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams*, unsigned, CUdevice device) {
+  return cuCtxPushCurrent(*context = newContext(device));
+}
 CUresult cuCtxGetCurrent(CUcontext* context) { return answer(context, current()); }
 CUresult cuCtxGetDevice(CUdevice* device) { return answer(device, current()->device); }
 CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
@@ -223,21 +232,6 @@ CUresult cuEventQuery(CUevent) {
   return state().areAllQueuesBlocked ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  const auto found = module->functions.find(name);
-  return found != module->functions.end() ? answer(function, &found->second) : CUDA_ERROR_NOT_FOUND;
-}
-CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
-  const auto found = module->globals.find(name);
-  if (found == module->globals.end()) return CUDA_ERROR_NOT_FOUND;
-  answer(address, reinterpret_cast<CUdeviceptr>(found->second.data()));
-  return answer(bytes, found->second.size());
-}
-CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule) { return answer(count, 0); }
-CUresult cuModuleEnumerateFunctions(CUfunction*, unsigned, CUmodule) { return CUDA_SUCCESS; }
-CUresult cuLibraryGetKernel(CUkernel*, CUlibrary, const char*) { return CUDA_ERROR_INVALID_HANDLE; }
-CUresult cuKernelGetFunction(CUfunction*, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
-CUresult cuKernelGetLibrary(CUlibrary*, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
 CUresult cuFuncLoad(CUfunction) { return CUDA_SUCCESS; }
 CUresult cuFuncGetModule(CUmodule* module, CUfunction function) {
   return answer(module, function->module);
@@ -259,9 +253,12 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction fun
 CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned, unsigned, unsigned blockX,
                         unsigned, unsigned, unsigned, CUstream handle, void** params, void**) {
   CUstream_st& stream = streamOf(handle);
-  if (function->module != &stream.context->owner->module) return CUDA_ERROR_INVALID_HANDLE;
+  if (function->module->origin == CUmod_st::Origin::BuiltIn &&
+      function->module != &stream.context->owner->module)
+    return CUDA_ERROR_INVALID_HANDLE;
   if (gridX == 0 || blockX > 1024) return CUDA_ERROR_INVALID_VALUE;
   const std::lock_guard lock(state().mutex);
+  noteRun(function, params);
   Launch& launch = state().launches.emplace_back(Launch{function->name, stream.context});
   if (function->name.find("_full_") != std::string::npos) {
     const auto* words = static_cast<const uint64_t*>(params[1]);
@@ -270,21 +267,4 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned, unsigned,
   return CUDA_SUCCESS;
 }
 
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
-  for (size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = &graph->nodes[i];
-  return answer(count, graph->nodes.size());
-}
-CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
-  return answer(type, node->type);
-}
-CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) {
-  return answer(graph, node->child);
-}
-CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
-  return answer(address, node->address);
-}
-CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* params) {
-  params->dptr = node->address;
-  return answer(&params->bytesize, node->sizeBytes);
-}
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

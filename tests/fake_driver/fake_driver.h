@@ -23,8 +23,10 @@ struct CUfunc_st {
   std::map<CUfunction_attribute, int> attributes;
 };
 
-// One kernel, fill(int* out), whose checked variant reads the allocation table.
+// A context's own has one kernel, fill(int* out), whose checked variant reads the allocation table.
+// One that is loaded has any kernel that is asked for, with one pointer for its parameters.
 struct CUmod_st {
+  enum class Origin { BuiltIn, Program, Rewriter } origin = Origin::BuiltIn;
   std::map<std::string, CUfunc_st> functions;
   std::map<std::string, std::vector<std::byte>> globals;
 };
@@ -53,6 +55,10 @@ struct CUgraphNode_st {
   CUdeviceptr address = 0;
   size_t sizeBytes = 0;
   CUgraph_st* child = nullptr;
+  CUDA_KERNEL_NODE_PARAMS kernel{};
+  uint64_t argument = 0;
+  void* params[1] = {};
+  const CUgraphNode_st* original = nullptr;  // In an executable graph.
 };
 
 struct CUgraph_st {
@@ -62,6 +68,12 @@ struct CUgraph_st {
 
 #pragma GCC visibility push(default)
 namespace cudamem::fake {
+
+template <class Out, class Value>
+CUresult answer(Out* out, Value value) {
+  if (out != nullptr) *out = static_cast<Out>(value);
+  return CUDA_SUCCESS;
+}
 
 struct Allocation {
   size_t sizeBytes = 0;
@@ -101,6 +113,8 @@ CUcontext newGreenContext(CUcontext primary);
 CUmemoryPool defaultPool(CUdevice device);
 
 CUresult allocate(CUdeviceptr* out, Allocation allocation);
+// Prints what ran, if its module was loaded.
+void noteRun(CUfunction function, void** params);
 CUstream_st& streamOf(CUstream handle);
 // Tells CUPTI's subscriber of a call, if it has asked.
 void announce(CUpti_CallbackId id, const CUpti_CallbackData& data);

@@ -71,6 +71,7 @@ class Handlers : public Program {
   std::vector<Row> waitRows();
   std::vector<Row> queryRows();
   std::vector<Row> lifetimeRows();
+  std::vector<Row> imageRows();
 
   void check(const std::vector<Row>& rows) {
     for (const Row& row : rows) {
@@ -305,6 +306,24 @@ std::vector<Handlers::Row> Handlers::launchRows() {
   };
 }
 
+// Only `cudamem run` has a use for it: see rewriting_test.py.
+#define PASSES_ON(api, ...) ROW(api, EXPECT_EQ(COMPARED(api, __VA_ARGS__), CUDA_SUCCESS))
+
+std::vector<Handlers::Row> Handlers::imageRows() {
+  static CUmodule module = nullptr;
+  static CUlibrary library = nullptr;
+  return {
+      PASSES_ON(cuModuleLoad, &module, "file"),
+      PASSES_ON(cuModuleLoadData, &module, &host),
+      PASSES_ON(cuModuleLoadDataEx, &module, &host, 0, nullptr, nullptr),
+      PASSES_ON(cuModuleLoadFatBinary, &module, &host),
+      PASSES_ON(cuLibraryLoadData, &library, &host, nullptr, nullptr, 0, nullptr, nullptr, 0),
+      PASSES_ON(cuLibraryLoadFromFile, &library, "file", nullptr, nullptr, 0, nullptr, nullptr, 0),
+      PASSES_ON(cuLibraryGetModule, &module, library),
+      PASSES_ON(cuKernelGetFunction, &kernel, nullptr),
+  };
+}
+
 // Memory that only the node's argument names is in the table at the next launch.
 #define ADDS_KERNEL(api, ...)                                                      \
   ROW(api, cuMemAlloc(&got, kBytes - 64); void* arguments[] = {&got};              \
@@ -350,6 +369,13 @@ std::vector<Handlers::Row> Handlers::graphRows() {
         READS_GRAPH_AS("cuGraphInstantiate_v2", &exec, &graph, nullptr, nullptr, size_t{0}),
         READS_GRAPH_AS("cuGraphExecUpdate", exec, &graph, nullptr, nullptr),
         READS_GRAPH(cuGraphExecUpdate, exec, &graph, nullptr),
+        PASSES_ON(cuGraphExecChildGraphNodeSetParams, exec, nullptr, &graph),
+        // A graph that gets the same handle has none of the old one's memory.
+        ROW(cuGraphExecDestroy, got = to + 48 * kPageBytes;
+            graph = {{{CU_GRAPH_NODE_TYPE_MEM_ALLOC, got, 64}}};
+            ACCEPTED(cuGraphInstantiateWithFlags, &exec, &graph, 0);
+            ACCEPTED(cuGraphExecDestroy, exec); ACCEPTED(cuGraphLaunch, exec, stream);
+            EXPECT_EQ(launch(got, stream).size, 0U)),
         BEGINS_CAPTURE(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED),
         BEGINS_CAPTURE(cuStreamBeginCaptureToGraph, stream, &graph, nullptr, nullptr, 0,
                        CU_STREAM_CAPTURE_MODE_RELAXED),
@@ -479,12 +505,13 @@ TEST_F(Handlers, Launches) { check(launchRows()); }
 TEST_F(Handlers, Graphs) { check(graphRows()); }
 TEST_F(Handlers, Waits) { check(waitRows()); }
 TEST_F(Handlers, Queries) { check(queryRows()); }
+TEST_F(Handlers, Images) { check(imageRows()); }
 TEST_F(Handlers, Lifetimes) { check(lifetimeRows()); }
 
 TEST_F(Handlers, HaveARowEach) {
   std::set<std::string> listed;
   for (const auto& rows : {allocationRows(), copyRows(), launchRows(), graphRows(), waitRows(),
-                           queryRows(), lifetimeRows()}) {
+                           queryRows(), lifetimeRows(), imageRows()}) {
     for (const Row& row : rows) listed.insert(row.symbol);
   }
   std::set<std::string> intercepted;

@@ -4,7 +4,7 @@ set(harness ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/harness)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cu)
 foreach(source IN LISTS sources)
   string(REGEX REPLACE "(.*)/(.*)\\.cu" "\\1.\\2" program ${source})
-  foreach(level O0 O2)
+  foreach(level O0 O2 lifted)
     set(name ${program}.${level})
     set(choice ${CMAKE_CURRENT_BINARY_DIR} --only "^${name}$")
     add_test(NAME compile.${name} COMMAND ${harness} build ${choice}
@@ -12,6 +12,9 @@ foreach(source IN LISTS sources)
     set_tests_properties(compile.${name} PROPERTIES
       FIXTURES_SETUP ${name} SKIP_RETURN_CODE 77 LABELS compile)
     foreach(backend gpu cpu)
+      if(level STREQUAL lifted AND backend STREQUAL gpu)
+        continue()
+      endif()
       add_test(NAME ${backend}.${name} COMMAND ${harness} judge ${choice} --backend ${backend})
       set_tests_properties(${backend}.${name} PROPERTIES
         FIXTURES_REQUIRED ${name} SKIP_RETURN_CODE 77 LABELS ${backend})

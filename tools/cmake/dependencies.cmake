@@ -32,6 +32,9 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 # Static, since the machine that runs a checked program may lack Boost.
 find_library(CUDAMEM_BOOST_REGEX libboost_regex.a REQUIRED)
 find_library(CUDAMEM_BOOST_CONTEXT libboost_context.a REQUIRED)
+find_library(CUDAMEM_LZ4 liblz4.a REQUIRED)
+find_library(CUDAMEM_ZLIB libz.a REQUIRED)
+find_library(CUDAMEM_ZSTD libzstd.a REQUIRED)
 
 find_library(CUDAMEM_BACKTRACE_LIBRARY libbacktrace.a
   HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)

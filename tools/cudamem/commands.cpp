@@ -10,7 +10,8 @@
 
 namespace cudamem::tools {
 
-CommandArguments parseCommandArguments(const Words& words, const Words& names, Operands operands) {
+CommandArguments parseCommandArguments(const Words& words, const Words& names, Operands operands,
+                                       const Words& switches) {
   CommandArguments parsed;
   auto word = words.begin();
   for (; word != words.end(); ++word) {
@@ -21,6 +22,10 @@ CommandArguments parseCommandArguments(const Words& words, const Words& names, O
     if (!word->starts_with('-')) {
       if (operands == Operands::EndTheOptions) break;
       parsed.operands.push_back(*word);
+      continue;
+    }
+    if (contains(switches, *word)) {
+      parsed.options[*word] = "";
       continue;
     }
     const size_t equals = word->find('=');

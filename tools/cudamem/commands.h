@@ -14,6 +14,7 @@ inline constexpr int kNothingCheckedStatus = 67;
 inline constexpr int kBadLogStatus = 65;
 
 int runCommand(const Words& words);
+int instrumentCommand(const Words& words);
 int reportCommand(const Words& words);
 int doctorCommand(const Words& words);
 
@@ -24,9 +25,10 @@ struct CommandArguments {
 
 enum class Operands { MixWithOptions, EndTheOptions };
 
-// Each of `names` takes a value, as `--name VALUE` or `--name=VALUE`. Throws Error for any other
-// option before a `--`.
-CommandArguments parseCommandArguments(const Words& words, const Words& names, Operands operands);
+// Each of `names` takes a value, as `--name VALUE` or `--name=VALUE`, and `switches` take none.
+// Throws Error for any other option before a `--`.
+CommandArguments parseCommandArguments(const Words& words, const Words& names, Operands operands,
+                                       const Words& switches = {});
 
 // "cudamem: <text>" on standard error.
 void printNotice(std::string_view text);

@@ -3,13 +3,14 @@
 #include <unistd.h>
 
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "common/process.h"
 #include "common/tool.h"
 #include "cudamem/commands.h"
 #include "cudamem/formats.h"
 #include "cudamem/merged_findings.h"
+#include "cudamem/route.h"
+#include "cudamem/totals.h"
 #include "support/options.h"
 #include "support/text.h"
 
@@ -17,28 +18,6 @@ namespace cudamem::tools {
 namespace {
 
 constexpr char kTotalsFile[] = "totals";
-
-struct Totals {
-  uint64_t processes = 0;
-  uint64_t checkedLaunches = 0;
-  uint64_t uncheckedLaunches = 0;
-  uint64_t unloggedFindings = 0;
-};
-
-// Each process appends a line when it exits.
-Totals readTotals(const Path& file) {
-  Totals totals;
-  if (!exists(file)) return totals;
-  for (const std::string& line : split(readText(file), '\n')) {
-    const auto object = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!object.is_object()) continue;
-    ++totals.processes;
-    totals.checkedLaunches += object.value("checked_launches", uint64_t{0});
-    totals.uncheckedLaunches += object.value("unchecked_launches", uint64_t{0});
-    totals.unloggedFindings += object.value("unlogged_findings", uint64_t{0});
-  }
-  return totals;
-}
 
 // Old logs would pass for this run's.
 Path prepareLogFolder(const Path& folder) {
@@ -64,21 +43,12 @@ std::string optionsForChildren(const std::string& userOptions, const Path& logFo
   return core::independentOfFolder(text);  // A mistake shows now, and not in every test.
 }
 
-std::string closingLine(const Results& results, const Totals& totals) {
-  std::string line = core::counted(results.findings.size() + totals.unloggedFindings, "finding") +
-                     " in " + core::counted(totals.checkedLaunches, "checked launch") + " by " +
-                     core::counted(totals.processes, "process");
-  if (totals.uncheckedLaunches != 0) {
-    line += "; " + core::counted(totals.uncheckedLaunches, "launch") + " ran unchecked";
-  }
-  return line;
-}
-
 }  // namespace
 
 int runCommand(const Words& words) {
-  auto [options, command] = parseCommandArguments(
-      words, {"--options", "--log-dir", "--json", "--junit", "--sarif"}, Operands::EndTheOptions);
+  auto [options, command] =
+      parseCommandArguments(words, {"--options", "--log-dir", "--json", "--junit", "--sarif"},
+                            Operands::EndTheOptions, {"--no-rewrite"});
   if (command.empty()) throw Error("run needs a command: cudamem run -- ctest");
 
   const ScratchFolder scratch;
@@ -92,7 +62,10 @@ int runCommand(const Words& words) {
     writeText(outputs[format], "");  // Fails before the tests have run, not after.
   }
 
-  const Ending ending = run({.words = command, .environment = {{"CUDAMEM_OPTIONS", childOptions}}});
+  Route route = chooseRoute(!options.contains("--no-rewrite"));
+  printNotice(route.description);
+  route.environment["CUDAMEM_OPTIONS"] = childOptions;
+  const Ending ending = run({.words = command, .environment = route.environment});
 
   MergedFindings merged;
   for (const Path& log : logsIn(logFolder)) merged.addLog(log);
@@ -107,8 +80,8 @@ int runCommand(const Words& words) {
     if (totals.checkedLaunches == 0) {
       status = kNothingCheckedStatus;
       results.problems.emplace_back(
-          "no checked kernel ran, so nothing was checked. Build with -fsanitize-cudamem or "
-          "cudamem-nvcc, and make sure that the tests get CUDAMEM_OPTIONS.");
+          "no checked kernel ran, so nothing was checked. Build with PTX or with "
+          "-fsanitize-cudamem, and make sure that the tests get this environment.");
     }
     if (!ending.succeeded()) {
       status = ending.status;
@@ -118,7 +91,7 @@ int runCommand(const Words& words) {
 
   writeReports(results, std::cerr, core::colourFor(STDERR_FILENO));
   for (const std::string& problem : results.problems) printNotice(problem);
-  printNotice(closingLine(results, totals));
+  for (const std::string& line : summaryOf(totals, results.findings.size())) printNotice(line);
   for (const auto& [format, file] : outputs) formatNamed(format).writeFile(results, file);
   return status;
 }

@@ -16,6 +16,8 @@ struct Prefix {
   Path plugin() const { return root / "lib/cudamem/pass.so"; }
   Path runtime() const { return root / "lib/libcudamem.so"; }
   Path cpuBackend() const { return root / "lib/libcudamem_cpu.so"; }
+  Path rewriter() const { return root / "libexec/cudamem/rewriter"; }
+  Path driverStandIn() const { return root / "lib/cudamem/driver/libcuda.so.1"; }
   Path include() const { return root / "include"; }
   Path nvccFiles() const { return root / "lib/cudamem/nvcc"; }
 };

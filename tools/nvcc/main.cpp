@@ -58,9 +58,11 @@ Ending runStep(const Step& step) {
   invocation.hasStaticTemplateStubs = step.hasStaticTemplateStubs;
   const Ending ending = runCheckedBuild(invocation);
   if (!ending.succeeded() && ending.signal == 0) {
-    std::cerr << kName << ": clang could not compile '" << step.checkedSource
-              << "'. If nvcc can, name it in a file and add --cudamem-unchecked=FILE, here or in "
-                 "CUDAMEM_NVCC_FLAGS; its kernels then run unchecked.\n";
+    std::cerr
+        << kName << ": clang could not compile '" << step.checkedSource
+        << "'. If nvcc can, build with nvcc -lineinfo and run the program under `cudamem run`. To "
+           "leave only this file to nvcc, name it in a file and add --cudamem-unchecked=FILE, here "
+           "or in CUDAMEM_NVCC_FLAGS; `cudamem run` then checks its kernels too.\n";
   }
   if (ending.succeeded() && std::filesystem::is_regular_file(step.ptxForUser)) {
     writeText(step.ptxForUser, limitDeviceFunctions(readText(step.ptxForUser)));

@@ -32,9 +32,9 @@ void ApiErrorLog::onFailure(const HostCall& call, Status status) {
   const ApiErrors policy = parts_.options.api_errors;
   const std::thread::id thread = std::this_thread::get_id();
   const std::string_view name = call.name;
-  if (policy == ApiErrors::None || call.site == nullptr || isHarmless(status)) return;
+  if (policy == ApiErrors::None || !call.canBeAltered() || isHarmless(status)) return;
 
-  const bool isUnseen = isDiscarded(*call.site);
+  const bool isUnseen = call.site != nullptr && isDiscarded(*call.site);
   if (name == "cudaGetLastError" || name == "cudaPeekAtLastError") {
     if (isUnseen && name == "cudaPeekAtLastError") return;
     settle([&](const Failure& each) { return each.thread == thread; },
@@ -66,9 +66,10 @@ void ApiErrorLog::onFailure(const HostCall& call, Status status) {
 Finding ApiErrorLog::describe(const HostCall& call, Status status, StackId stack) const {
   Finding finding{
       .kind = Kind::ApiError, .stack = parts_.stacks.stack(stack), .operation = call.name};
-  finding.message = fmt::format("{} failed with {}{}", call.name,
-                                parts_.backend.describeError(status, call.api, call.module()),
-                                isDiscarded(*call.site) ? ", and the result is ignored" : "");
+  finding.message = fmt::format(
+      "{} failed with {}{}", call.name,
+      parts_.backend.describeError(status, call.api, call.module()),
+      call.site != nullptr && isDiscarded(*call.site) ? ", and the result is ignored" : "");
   if (status == kOutOfMemory)
     finding.notes = explainOutOfMemory(parts_.memory, parts_.findings, callNotes().askedBytes);
   return finding;

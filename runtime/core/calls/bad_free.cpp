@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "core/stacks/symboliser.h"
 #include "support/host_memory.h"
 #include "support/text.h"
 
@@ -93,11 +94,9 @@ void reportBadFree(const BadFreeParts& parts, const HostCall& call, uint64_t add
     return;
   }
 
-  Finding finding{.kind = Kind::InvalidFree,
-                  .stack = parts.findings.stackOf(call),
-                  .address = address,
-                  .operation = call.name};
-  const std::string name = call.name;
+  Finding finding{
+      .kind = Kind::InvalidFree, .stack = parts.findings.stackOf(call), .address = address};
+  const std::string name = finding.operation = nameOfCall(finding.stack, call.name);
   if (block) finding.allocation = parts.findings.describe(*block);
   if (!block) {
     finding.message = name + (isOnHost ? " of ordinary host memory, which CUDA did not allocate"

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/calls/last_error_guard.h"
+#include "core/stacks/symboliser.h"
 #include "support/host_heap.h"
 #include "support/host_memory.h"
 
@@ -65,12 +66,13 @@ Status CopyChecker::copy(const HostCall& call, std::span<const Copy> copies,
 
 Finding CopyChecker::describe(const HostCall& call, const Region& region,
                               abi::AccessKind access) const {
-  return {.stack = parts_.findings.stackOf(call),
+  const Stack stack = parts_.findings.stackOf(call);
+  return {.stack = stack,
           .access = access,
           .space = abi::Space::Global,
           .sizeBytes = region.spanBytes(),
           .address = region.pointer + region.offsetBytes,
-          .operation = call.name};
+          .operation = nameOfCall(stack, call.name)};
 }
 
 bool CopyChecker::allows(const Block& block, const Copy& copy, const Region& region) const {

@@ -1,4 +1,7 @@
 // The program's executable graphs, and their launches.
+//
+// A rewritten kernel is in a graph's node only while that is being instantiated, so a program that
+// reads or patches its nodes sees its own functions and arguments.
 #pragma once
 
 #include <map>
@@ -18,6 +21,9 @@ namespace cudamem::core {
 // What we know of one executable graph.
 struct Graph {
   GraphMemory::Plan memory;
+  // The nodes that are counted at each launch.
+  std::map<const void*, Launcher::NodePlan> nodes;
+  std::map<std::pair<KernelFacts*, const char*>, uint64_t> counts;  // By why they are unchecked.
 };
 
 // Thread-safe.
@@ -30,24 +36,35 @@ class Graphs {
     StreamOrder& order;
     LaunchLog& launches;
     GraphMemory& graphMemory;
+    const Rewriter* rewriter;
   };
 
-  Graphs(const Parts& parts, Contexts& contexts, const Launcher& launcher, Waiter& waiter,
+  Graphs(const Parts& parts, Contexts& contexts, Launcher& launcher, Waiter& waiter,
          HangWatch& hangs)
       : parts_(parts), contexts_(contexts), launcher_(launcher), waiter_(waiter), hangs_(hangs) {}
 
-  // After `exec` was instantiated or updated from `graph`.
-  void define(const void* exec, const void* graph);
+  using Real = FunctionRef<Status()>;
+  // Around a call that instantiates or updates `*exec` from `graph`.
+  Status define(const HostCall& call, const void* const* exec, const void* graph, Real real);
+  // Around one that gives a child of `exec` the parameters of `graph`.
+  Status changeChild(const HostCall& call, const void* exec, const void* graph, Real real);
+  // Around one that gives a node of `exec` this kernel. `real` gets the kernel to use in its place.
+  Status changeNode(const HostCall& call, const void* exec, const void* node,
+                    const LaunchRequest& request, FunctionRef<Status(const void* kernel)> real);
+  void destroy(const void* exec);
+
   Status launch(const HostCall& call, const void* exec, StreamHandle stream,
                 FunctionRef<Status()> issue);
 
  private:
+  Status withOurKernels(const HostCall& call, const void* graph, Graph& defined, Real real);
+  void store(const void* exec, Graph graph);
   [[nodiscard]] std::shared_ptr<const Graph> find(const void* exec) const;
   Status run(const Graph& graph, Launch& launch, bool mayWait, FunctionRef<Status()> issue);
 
   const Parts parts_;
   Contexts& contexts_;
-  const Launcher& launcher_;
+  Launcher& launcher_;
   Waiter& waiter_;
   HangWatch& hangs_;
   mutable std::mutex mutex_;

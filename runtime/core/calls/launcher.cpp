@@ -7,6 +7,14 @@
 #include "report/report_wording.h"
 
 namespace cudamem::core {
+namespace {
+
+// Such a kernel is the same in every replay. The others are counted as their graphs are launched.
+bool isCountedAsNode(const Kernel& kernel) {
+  return kernel.source != nullptr && !kernel.isRewritten();
+}
+
+}  // namespace
 
 // Hands one prepared launch to CUDA.
 class Launcher::Issuer {
@@ -39,7 +47,8 @@ class Launcher::Issuer {
  private:
   Status issueVariant(PreparedLaunch& prepared) {
     const Variant variant = prepared.plan.variant;
-    if (kernel_.isOriginal(variant) || !call_.canBeAltered())
+    // A graph gets our code only when it is instantiated.
+    if (kernel_.isOriginal(variant) || !call_.canBeAltered() || launch_.stream.captureId != 0)
       return issueAsProgram(request_.kernel, nullptr);
     const abi::LaunchHeader header{
         abi::makeLaunchTag(kernel_.facts->info.kernelId, static_cast<uint32_t>(launch_.number)),
@@ -88,7 +97,7 @@ Launcher::Launcher(const Parts& parts, Contexts& contexts, Allocator& allocator,
       allocator_(allocator),
       waiter_(waiter),
       hangs_(hangs),
-      planner_(parts.options, parts.memory, contexts) {}
+      planner_(parts.options, parts.memory, contexts, waiter) {}
 
 Launcher::Found Launcher::findKernel(const HostCall& call, const void* handle) {
   if (ContextState* context = contexts_.current()) {
@@ -138,11 +147,12 @@ Status Launcher::launchKnown(const HostCall& call, const LaunchRequest& request,
   const Kernel& kernel = *found.kernel;
   Launch launch{.stack = parts_.stacks.capture(call),
                 .stream = parts_.backend.describeStream(request.stream)};
-  // A graph keeps its parameters, and bounds among them would go stale.
   const bool isCaptured = launch.stream.captureId != 0;
-  PreparedLaunch prepared = prepare(
-      found, request,
-      isCaptured || !call.canBeAltered() ? Choice::OriginalOnly : Choice::AnyVariant, launch);
+  PreparedLaunch prepared = prepare(found, request,
+                                    !call.canBeAltered() ? Choice::OriginalOnly
+                                    : isCaptured         ? Choice::ForGraph
+                                                         : Choice::AnyVariant,
+                                    launch);
   const LaunchPlan& plan = prepared.plan;
 
   if (!isCaptured) {
@@ -165,7 +175,7 @@ Status Launcher::launchKnown(const HostCall& call, const LaunchRequest& request,
     if (status != kSuccess) return status;
   }
 
-  count(kernel, plan, launch.stack);
+  if (!isCaptured || isCountedAsNode(kernel)) count(kernel, plan, launch.stack);
   launch.isChecked = plan.whyUnchecked == nullptr;
   if (isCaptured) {
     noteInGraph(found, launch);
@@ -185,10 +195,19 @@ void Launcher::addGraphNode(const HostCall& call, const LaunchRequest& request) 
   const Found found = findKernel(call, request.kernel);
   if (found.kernel == nullptr) return;
   Launch launch{.stack = parts_.stacks.capture(call)};
-  const PreparedLaunch prepared = prepare(found, request, Choice::OriginalOnly, launch);
+  const PreparedLaunch prepared = prepare(found, request, Choice::ForGraph, launch);
   if (launch.isChecked) parts_.launches.addUnnumbered(launch);
-  count(*found.kernel, prepared.plan, launch.stack);
+  if (isCountedAsNode(*found.kernel)) count(*found.kernel, prepared.plan, launch.stack);
   noteInGraph(found, launch);
+}
+
+Launcher::NodePlan Launcher::planNode(const HostCall& call, const LaunchRequest& request) {
+  const Found found = findKernel(call, request.kernel);
+  if (found.kernel == nullptr || isCountedAsNode(*found.kernel)) return {};
+  Launch launch;
+  const LaunchPlan plan = prepare(found, request, Choice::ForGraph, launch).plan;
+  noteInGraph(found, launch);
+  return {found.kernel, found.kernel->facts, plan.whyUnchecked};
 }
 
 void Launcher::noteInGraph(Found found, const Launch& launch) {

@@ -44,6 +44,13 @@ class Launcher {
   void reportUnconfigured(const HostCall& call);
   // Readies a kernel that a graph's node will run.
   void addGraphNode(const HostCall& call, const LaunchRequest& request);
+  // What becomes of a node when its graph is instantiated.
+  struct NodePlan {
+    const Kernel* kernel = nullptr;      // Null if it has its checks already, or is unknown.
+    KernelFacts* facts = nullptr;        // They outlast the kernel's context.
+    const char* whyUnchecked = nullptr;  // If null, it is to run the SelfContained variant.
+  };
+  NodePlan planNode(const HostCall& call, const LaunchRequest& request);
   // Whether some graph has a kernel that may wait.
   [[nodiscard]] bool graphsMayWait() const { return graphsMayWait_; }
 

@@ -88,9 +88,8 @@ PreparedLaunch LaunchPlanner::prepare(const Subject& subject, Choice choice) con
     const std::span<const Root> roots(prepared.roots.data(), prepared.roots.size());
     const bool isProved =
         isFree && proofHolds(kernel, shape, prepared.params.data(), roots, memory_);
-    plan = planLaunch(kernel, roots, isProved, shortcutsIn(subject.context), [&](Variant variant) {
-      return (isFree || kernel.isOriginal(variant)) && fits(subject, variant);
-    });
+    plan = planLaunch(kernel, roots, isProved, shortcutsIn(subject.context),
+                      [&](Variant variant) { return canRun(subject, variant, choice); });
     return roots;
   };
   if (const auto roots = choose(); plan.variant != Variant::Plain && !confirm(roots)) choose();
@@ -98,6 +97,15 @@ PreparedLaunch LaunchPlanner::prepare(const Subject& subject, Choice choice) con
   plan.readsTable |= kernel.has(abi::kLaunchesKernels) ||
                      (plan.variant != Variant::Plain && memory_.map().hasMappings());
   return prepared;
+}
+
+bool LaunchPlanner::canRun(const Subject& subject, Variant variant, Choice choice) const {
+  const Kernel& kernel = subject.kernel;
+  if (choice != Choice::AnyVariant && variant != Variant::SelfContained) return false;
+  if ((kernel.facts->info.flags & abi::infoOf(variant).flag) == 0) return false;
+  if (!kernel.isAtHand(variant) && !waiter_.canLoadCode(subject.context)) return false;
+  return kernel.has(variant) && (choice != Choice::OriginalOnly || kernel.isOriginal(variant)) &&
+         fits(subject, variant);
 }
 
 Shortcuts LaunchPlanner::shortcutsIn(ContextState& context) const {

@@ -5,7 +5,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "core/kernels/launch_plan.h"
-#include "core/state/contexts.h"
+#include "core/state/waiter.h"
 
 namespace cudamem::core {
 
@@ -21,6 +21,7 @@ struct LaunchRequest {
 
 enum class Choice : uint8_t {
   AnyVariant,
+  ForGraph,      // A graph keeps its parameters, and bounds among them would go stale.
   OriginalOnly,  // The launch is made with the program's own handle, whatever that runs.
 };
 
@@ -42,8 +43,9 @@ struct PreparedLaunch {
 // Thread-safe.
 class LaunchPlanner {
  public:
-  LaunchPlanner(const Options& options, AddressSpace& memory, const Contexts& contexts)
-      : options_(options), memory_(memory), contexts_(contexts) {}
+  LaunchPlanner(const Options& options, AddressSpace& memory, const Contexts& contexts,
+                Waiter& waiter)
+      : options_(options), memory_(memory), contexts_(contexts), waiter_(waiter) {}
 
   struct Subject {
     ContextState& context;
@@ -56,12 +58,14 @@ class LaunchPlanner {
 
  private:
   [[nodiscard]] Shortcuts shortcutsIn(ContextState& context) const;
+  [[nodiscard]] bool canRun(const Subject& subject, Variant variant, Choice choice) const;
   void resolveRoots(const Subject& subject, PreparedLaunch& prepared) const;
   [[nodiscard]] bool confirm(std::span<const Root> roots) const;
 
   const Options& options_;
   AddressSpace& memory_;
   const Contexts& contexts_;
+  Waiter& waiter_;
 };
 
 }  // namespace cudamem::core

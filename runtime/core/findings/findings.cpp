@@ -7,6 +7,8 @@
 #include <span>
 
 #include "core/findings/totals.h"
+#include "core/stacks/symboliser.h"
+#include "report/report_text.h"
 #include "support/debugger.h"
 
 namespace cudamem::core {
@@ -24,7 +26,7 @@ Submission Findings::report(const Finding& finding) {
 }
 
 void Findings::publishTotals() const {
-  core::publishTotals(parts_.options, parts_.backend, parts_.launches, parts_.reporter);
+  core::publishTotals(parts_.options, parts_.seesEveryLaunch, parts_.launches, parts_.reporter);
 }
 
 void Findings::reportCall(const Finding& finding) {
@@ -39,16 +41,16 @@ Stack Findings::stackOf(const HostCall& call) {
 std::string Findings::placeOf(StackId stack) const {
   const Stack frames = parts_.stacks.stack(stack);
   const Frame* frame = userFrame(frames);
-  return frame != nullptr ? frame->file + ":" + std::to_string(frame->line) : "unchecked code";
+  return frame != nullptr ? fileAndLine(*frame) : "unchecked code";
 }
 
 AllocationInfo Findings::describe(const Block& block) const {
   AllocationInfo info{.base = block.base,
                       .sizeBytes = block.sizeBytes,
-                      .api = block.api,
                       .name = block.name ? *block.name : "",
                       .allocated = parts_.stacks.stack(block.allocated),
                       .freed = parts_.stacks.stack(block.freed)};
+  info.api = nameOfCall(info.allocated, block.api);
   if (block.variable == 0) return info;
   if (const std::optional<Variable> variable = parts_.sites.variable(block.variable)) {
     info.name = variable->name;

@@ -15,7 +15,7 @@ class Findings {
  public:
   struct Parts {
     const Options& options;
-    Backend& backend;
+    bool seesEveryLaunch;
     Reporter& reporter;
     SiteTable& sites;
     StackDepot& stacks;

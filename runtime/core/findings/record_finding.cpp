@@ -224,7 +224,13 @@ Kind kindOf(abi::Fault fault) {
 }
 
 Finding findingOf(const abi::Record& record, const RecordParts& parts) {
-  return Builder(record, parts).build();
+  Finding finding = Builder(record, parts).build();
+  if (const Frame* frame = userFrame(finding.stack);
+      frame != nullptr && frame->file.ends_with(".ptx")) {
+    finding.notes.emplace_back(
+        "this is a line of the kernel's PTX; build with nvcc -lineinfo to get the source's");
+  }
+  return finding;
 }
 
 }  // namespace cudamem::core

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
 #include <string>
 
 #include "report/report_wording.h"
@@ -18,12 +19,9 @@ std::string launches(uint64_t count) {
 }
 
 // One write, so that processes can share the file.
-void appendSummary(const std::string& path, uint64_t checked, uint64_t unchecked,
-                   uint64_t unlogged) {
-  const std::string line = "{\"pid\":" + std::to_string(getpid()) +
-                           ",\"checked_launches\":" + std::to_string(checked) +
-                           ",\"unchecked_launches\":" + std::to_string(unchecked) +
-                           ",\"unlogged_findings\":" + std::to_string(unlogged) + "}\n";
+void appendSummary(const std::string& path, const nlohmann::json& totals) {
+  const std::string line =
+      totals.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (file < 0 || write(file, line.data(), line.size()) != static_cast<ssize_t>(line.size())) {
     warn("cannot write the summary to " + path);
@@ -33,18 +31,24 @@ void appendSummary(const std::string& path, uint64_t checked, uint64_t unchecked
 
 }  // namespace
 
-void publishTotals(const Options& options, const Backend& backend, const LaunchLog& log,
+void publishTotals(const Options& options, bool seesEveryLaunch, const LaunchLog& log,
                    Reporter& reporter) {
   uint64_t checked = 0;
   uint64_t unchecked = 0;
   std::string gaps;
   std::string passedOver;  // One kernel that `kernels` does not match.
   bool isAnySelected = false;
+  nlohmann::json kernels = nlohmann::json::array();
   log.forEachKernel([&](const KernelFacts& kernel) {
     checked += kernel.checkedLaunches;
     unchecked += kernel.uncheckedLaunches;
     isAnySelected |= kernel.isSelected;
-    if (!kernel.isSelected && kernel.info.version != 0) passedOver = kernel.name;
+    if (kernel.isPassedOver) passedOver = kernel.name;
+    if (!options.summary.empty() && kernel.checkedLaunches + kernel.uncheckedLaunches != 0) {
+      kernels.push_back({{"name", demangle(kernel.name)},
+                         {"unchecked_launches", kernel.uncheckedLaunches.load()},
+                         {"reason", kernel.whyUnchecked.load()}});
+    }
     if (!options.stats) return;
     const std::string name = shortName(demangle(kernel.name));
     if (kernel.uncheckedLaunches != 0) {
@@ -66,11 +70,15 @@ void publishTotals(const Options& options, const Backend& backend, const LaunchL
     const char* unseen =
         "\nkernels that unchecked code launches, such as cuBLAS's, are not counted";
     reporter.notice(launches(checked) + " checked, " + std::to_string(unchecked) + " unchecked" +
-                    gaps + (backend.hasNoOtherMemory() ? "" : unseen));
+                    gaps + (seesEveryLaunch ? "" : unseen));
   }
   reporter.printSummary(log.count());
   if (!options.summary.empty()) {
-    appendSummary(options.summary, checked, unchecked, reporter.unloggedCount());
+    appendSummary(options.summary, {{"pid", getpid()},
+                                    {"checked_launches", checked},
+                                    {"unchecked_launches", unchecked},
+                                    {"unlogged_findings", reporter.unloggedCount()},
+                                    {"kernels", kernels}});
   }
 }
 

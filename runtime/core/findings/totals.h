@@ -8,7 +8,7 @@ namespace cudamem::core {
 
 // Prints the statistics if they are asked for, then the count of findings, and appends to the
 // `summary` file.
-void publishTotals(const Options& options, const Backend& backend, const LaunchLog& log,
+void publishTotals(const Options& options, bool seesEveryLaunch, const LaunchLog& log,
                    Reporter& reporter);
 
 }  // namespace cudamem::core

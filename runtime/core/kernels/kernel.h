@@ -31,6 +31,12 @@ class Kernel {
     return static_cast<bool>(code(variant).function);
   }
   [[nodiscard]] bool has(abi::KernelFlag flag) const { return (facts->info.flags & flag) != 0; }
+  // Whether asking for it would load no code.
+  [[nodiscard]] bool isAtHand(Variant variant) const {
+    return variant == Variant::Plain || variants_[static_cast<size_t>(variant)].isLoaded;
+  }
+  // Its checks are in other code than the program's handle names.
+  [[nodiscard]] bool isRewritten() const { return source != nullptr && isOriginal(Variant::Plain); }
   // Whether a launch of the program's own handle runs this variant.
   [[nodiscard]] bool isOriginal(Variant variant) const {
     return code(variant).function.driver == found_.function.driver;

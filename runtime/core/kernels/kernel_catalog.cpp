@@ -12,6 +12,8 @@
 namespace cudamem::core {
 namespace {
 
+constexpr char kExcluded[] = "it is excluded by the options";
+
 struct CachedKernel {
   uint64_t epoch;
   const void* handle;
@@ -35,7 +37,10 @@ KernelCatalog::KernelCatalog(const Parts& parts, Device& device, ContextId conte
       context_(context),
       state_(state),
       checkedImages_(parts.memory, parts.sites, device, context, state),
-      epoch_(uniqueId()) {}
+      epoch_(uniqueId()) {
+  if (parts.rewriter != nullptr)
+    rewritten_.emplace(*parts.rewriter, parts.memory, parts.sites, device, context, state);
+}
 
 Kernel* KernelCatalog::find(const void* handle) {
   CachedKernel& cached = cachedKernels[(addressOf(handle) * 0x9e3779b97f4a7c15) >> 58];
@@ -61,14 +66,26 @@ Kernel& KernelCatalog::add(const void* handle, const FoundKernel& found) {
 }
 
 void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
-  const auto [bytes, whyUnchecked] = checkedImages_.describe(found);
+  const Options& options = parts_.options;
+  const bool isSelected = options.kernels.empty() || matches(options.kernels, found.name);
+  const bool isExcluded =
+      !isSelected || (!options.skip_kernels.empty() && matches(options.skip_kernels, found.name));
+  KernelSource* source = &checkedImages_;
+  KernelSource::Description description = source->describe(found);
+  if (description.bytes.empty() && rewritten_) {
+    source = &*rewritten_;
+    description = isExcluded ? KernelSource::Description{{}, kExcluded} : source->describe(found);
+  }
+  const auto& [bytes, whyUnchecked] = description;
   if (bytes.empty()) {
     kernel.facts = &parts_.launches.addKernel(found.name, {}, {});
     kernel.whyUnchecked = whyUnchecked;
+    kernel.facts->isPassedOver = !isSelected && rewritten_;
+    kernel.facts->isSelected = isSelected && rewritten_;
     return;
   }
 
-  kernel.source = &checkedImages_;
+  kernel.source = source;
   Unpacker unpacker(bytes, found.name);
   unpacker.requireVersion();
   const auto info = unpacker.take<abi::KernelInfo>(1).front();
@@ -96,11 +113,10 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
   }
 
   if (kernel.has(abi::kExempt)) kernel.whyUnchecked = "it has disable_sanitizer_instrumentation";
-  const Options& options = parts_.options;
-  kernel.facts->isSelected = options.kernels.empty() || matches(options.kernels, found.name);
-  kernel.isExcluded = !kernel.facts->isSelected ||
-                      (!options.skip_kernels.empty() && matches(options.skip_kernels, found.name));
-  if (kernel.isExcluded) kernel.whyUnchecked = "it is excluded by the options";
+  kernel.facts->isSelected = isSelected;
+  kernel.facts->isPassedOver = !isSelected;
+  kernel.isExcluded = isExcluded;
+  if (isExcluded) kernel.whyUnchecked = kExcluded;
   if (state_ == 0) {
     kernel.whyUnchecked = "the device had no memory left for the sanitizer";
   } else {

@@ -12,6 +12,7 @@
 #include "core/kernels/checked_images.h"
 #include "core/kernels/kernel.h"
 #include "core/kernels/launch_log.h"
+#include "core/kernels/rewritten_kernels.h"
 #include "core/memory/address_space.h"
 #include "report/site_table.h"
 #include "support/options.h"
@@ -26,6 +27,7 @@ class KernelCatalog {
     SiteTable& sites;
     AddressSpace& memory;
     LaunchLog& launches;
+    Rewriter* rewriter;  // Null unless `cudamem run` has put us in front of the driver.
   };
 
   // `state` is the address of the context's State, or zero if it has none.
@@ -51,6 +53,7 @@ class KernelCatalog {
   const uint64_t state_;
 
   CheckedImages checkedImages_;
+  std::optional<RewrittenKernels> rewritten_;
   std::atomic<uint64_t> epoch_;  // Unique among all catalogs.
 
   std::mutex mutex_;

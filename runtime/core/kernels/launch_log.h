@@ -31,6 +31,7 @@ struct KernelFacts {
   std::atomic<const char*> whyUnchecked = "";
   std::atomic<bool> wasMentioned = false;  // As having fallen back to running unchecked.
   std::atomic<bool> isSelected = false;    // By the option `kernels`, or for want of it.
+  std::atomic<bool> isPassedOver = false;  // That option alone may keep it from being checked.
 };
 
 struct Launch {

@@ -63,8 +63,7 @@ bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* con
 }
 
 LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool isProved,
-                      Shortcuts shortcuts, FunctionRef<bool(Variant)> fits) {
-  const auto canRun = [&](Variant variant) { return kernel.has(variant) && fits(variant); };
+                      Shortcuts shortcuts, FunctionRef<bool(Variant)> canRun) {
   const std::span<const abi::RootInfo> infos = kernel.facts->roots;
 
   if (isProved && kernel.has(abi::kProofCoversAll) && canRun(Variant::Plain)) {
@@ -82,7 +81,7 @@ LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool is
     return {Variant::Full, readsTable};
   }
   if (canRun(Variant::SelfContained)) return {Variant::SelfContained, true};
-  return {kernel.untouched(), false, "no checked variant fits the launch"};
+  return {kernel.untouched(), false, "no checked variant can be loaded that fits the launch"};
 }
 
 abi::Bounds boundsForDevice(const Root& root, const abi::RootInfo& info) {

@@ -27,9 +27,9 @@ enum class Shortcuts : uint8_t {
 bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
                 std::span<const Root> roots, AddressSpace& memory);
 
-// `fits` says whether a variant can make this launch.
+// `canRun` says whether the kernel has a variant, and that can make this launch.
 LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool isProved,
-                      Shortcuts shortcuts, FunctionRef<bool(Variant)> fits);
+                      Shortcuts shortcuts, FunctionRef<bool(Variant)> canRun);
 
 // What Lean and Full are told about a root.
 abi::Bounds boundsForDevice(const Root& root, const abi::RootInfo& info);

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kDrainStep{100};
 constexpr std::chrono::milliseconds kIdleLimit{2};
+constexpr std::chrono::milliseconds kLoadPatience{1000};
 
 }  // namespace
 
@@ -94,6 +95,16 @@ bool Waiter::isIdle(ContextState& context) {
   if (!parts_.memory.isObserved()) return !parts_.order.mayRunKernels(context.id());
   return parts_.captures.whileNoneIsOpen(
       [&] { return context.device().synchronizeFor(kIdleLimit) == kSuccess; });
+}
+
+bool Waiter::canLoadCode(ContextState& context) {
+  // During a capture we cannot ask.
+  if (!parts_.order.mayBeWaiting(context.id()) || parts_.captures.anyIsOpen()) return true;
+  const auto deadline = std::chrono::steady_clock::now() + (wasStuck_ ? kIdleLimit : kLoadPatience);
+  bool isDone = isIdle(context);
+  while (!isDone && std::chrono::steady_clock::now() < deadline) isDone = isIdle(context);
+  wasStuck_ = !isDone;
+  return isDone;
 }
 
 bool Waiter::hasWorkThatWillFinish(ContextState& context) {

@@ -46,6 +46,9 @@ class Waiter {
   // Whether a call that waits for the device would return at once. Breaks no capture.
   bool isIdle(ContextState& context);
 
+  // Loading waits for the device, so this is false while a kernel seems to wait for the caller.
+  bool canLoadCode(ContextState& context);
+
   // A kernel that waits for the host, or one that is not ours, may be meant to outlive the program.
   static constexpr std::chrono::seconds kBriefDrain{5};
   static constexpr std::chrono::seconds kFullDrain{120};
@@ -66,6 +69,7 @@ class Waiter {
 
   const Parts parts_;
   Contexts& contexts_;
+  std::atomic<bool> wasStuck_ = false;
 };
 
 }  // namespace cudamem::core

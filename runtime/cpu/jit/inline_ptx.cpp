@@ -8,63 +8,15 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "cpu/jit/ptx_operation.h"
+#include "ptx/inline_ptx.h"
+#include "ptx/instructions.h"
+#include "ptx/module.h"
+#include "ptx/operands.h"
 
 using namespace llvm;
 
 namespace cudamem::cpu {
 namespace {
-
-// Splits a template into words, which may hold dots and "::", and single other characters.
-class Lexer {
- public:
-  explicit Lexer(StringRef text) : rest_(text) { next(); }
-
-  [[nodiscard]] StringRef peek() const { return token_; }
-
-  StringRef next() {
-    skipSpace();
-    size_t length = 0;
-    while (length < rest_.size()) {
-      const StringRef here = rest_.substr(length);
-      if (here.starts_with("${")) {
-        length += std::min(here.find('}'), here.size() - 1) + 1;
-      } else if (here.starts_with("::")) {
-        length += 2;
-      } else if (isAlnum(here.front()) || StringRef("_$%.").contains(here.front())) {
-        ++length;
-      } else {
-        break;
-      }
-    }
-    const StringRef token = rest_.take_front(std::max<size_t>(length, 1));
-    rest_ = rest_.substr(token.size());
-    return std::exchange(token_, token);
-  }
-
-  bool skip(StringRef token) {
-    if (token_ != token) return false;
-    next();
-    return true;
-  }
-
-  void expect(StringRef token) {
-    if (!skip(token)) fail();
-  }
-
-  [[noreturn]] void fail() const {
-    throw Unsupported("inline PTX that has '" + token_.str() + "'");
-  }
-
- private:
-  void skipSpace() {
-    for (rest_ = rest_.ltrim(); rest_.starts_with("//") || rest_.starts_with("/*");) {
-      rest_ = rest_.split(rest_.starts_with("//") ? "\n" : "*/").second.ltrim();
-    }
-  }
-
-  StringRef rest_;
-  StringRef token_;
-};
 
 // Fills a function that takes the statement's inputs and returns its outputs. Each register is a
 // variable, which the optimiser turns into values.
@@ -74,8 +26,7 @@ class Translator {
       : ir_(ir),
         function_(function),
         call_(call),
-        statement_(*cast<InlineAsm>(call.getCalledOperand())),
-        lexer_(statement_.getAsmString()) {}
+        statement_(*cast<InlineAsm>(call.getCalledOperand())) {}
 
   void run() {
     ir_.SetInsertPoint(BasicBlock::Create(ir_.getContext(), "", &function_));
@@ -84,7 +35,8 @@ class Translator {
     ir_.SetInsertPoint(end);
     carry_ = ir_.newVariable(ir_.getInt1Ty());
     bindOperands();
-    while (!lexer_.peek().empty()) translateStatement();
+    for (const ptx::Statement& each : ptx::parseTemplate(statement_.getAsmString()))
+      translate(each);
     for (const auto& [name, label] : labels_) {
       if (label->empty()) throw Unsupported("a branch out of an asm statement");
     }
@@ -129,45 +81,39 @@ class Translator {
     }
   }
 
-  void translateStatement() {
-    if (lexer_.skip(";")) return;
-    if (lexer_.skip("{")) {
+  void translate(const ptx::Statement& statement) {
+    using Kind = ptx::Statement::Kind;
+    if (statement.kind == Kind::OpenScope) {
       scopes_.emplace_back();
-      return;
-    }
-    if (scopes_.size() > 1 && lexer_.skip("}")) return scopes_.pop_back();
-    if (lexer_.peek().starts_with(".reg")) return declareRegisters();
-    if (lexer_.skip(".pragma")) {
-      while (!lexer_.peek().empty() && lexer_.next() != ";") continue;
-      return;
-    }
-    Instruction* join = lexer_.skip("@") ? ir_.beginIf(readValue()) : nullptr;
-    const StringRef word = lexer_.next();
-    if (lexer_.skip(":")) return placeLabel(word);
-    if (word.split('.').first == "bra") {
-      branchTo(lexer_.next());
+    } else if (statement.kind == Kind::CloseScope) {
+      if (scopes_.size() > 1) scopes_.pop_back();
+    } else if (statement.kind == Kind::Label) {
+      placeLabel(statement.operands[0]);
+    } else if (statement.kind == Kind::Directive) {
+      if (!statement.is("pragma")) declareRegisters(statement);
     } else {
-      translateInstruction(word);
+      const std::string guard = (statement.isNegated ? "!" : "") + statement.predicate;
+      Instruction* join = guard.empty() ? nullptr : ir_.beginIf(valueOf(guard));
+      if (statement.is("bra") && statement.operands.size() == 1) {
+        branchTo(statement.operands[0]);
+      } else {
+        translateInstruction(statement);
+      }
+      if (join != nullptr) ir_.SetInsertPoint(join);
     }
-    if (join != nullptr) ir_.SetInsertPoint(join);
   }
 
-  void declareRegisters() {
-    StringRef typeName = lexer_.next().drop_front(strlen(".reg"));
-    if (typeName.empty()) typeName = lexer_.next();
-    const std::optional<PtxType> type = PtxType::named(typeName.substr(1));
-    if (!type) throw Unsupported("a register of type " + typeName.str());
-    do {
-      const StringRef name = lexer_.next();
-      unsigned count = 0;
-      if (lexer_.skip("<") && (lexer_.next().getAsInteger(10, count) || !lexer_.skip(">"))) {
-        lexer_.fail();
-      }
-      for (unsigned index = 0; index < std::max(count, 1U); ++index) {
-        scopes_.back()[count != 0 ? name.str() + utostr(index) : name.str()] =
+  void declareRegisters(const ptx::Statement& declaration) {
+    const std::optional<PtxType> type = declaration.opcode.size() == 2 && declaration.is("reg")
+                                            ? PtxType::named(declaration.opcode[1])
+                                            : std::nullopt;
+    if (!type) throw Unsupported("inline PTX that has ." + declaration.mnemonic());
+    for (const ptx::Variable& variable : ptx::variablesOf(declaration)) {
+      for (uint64_t index = 0; index < std::max<uint64_t>(variable.registers, 1); ++index) {
+        scopes_.back()[variable.name + (variable.registers != 0 ? utostr(index) : "")] =
             ir_.newVariable(type->in(ir_));
       }
-    } while (lexer_.skip(","));
+    }
   }
 
   BasicBlock* label(StringRef name) {
@@ -190,13 +136,14 @@ class Translator {
     BranchInst::Create(branchTo(name), label(name));
   }
 
-  void translateInstruction(StringRef mnemonic) {
+  void translateInstruction(const ptx::Statement& instruction) {
+    const std::string mnemonic = instruction.mnemonic();
     SmallVector<AllocaInst*> destinations;
     Values sources;
     try {
-      readOperands(mnemonic, destinations, sources);
+      readOperands(instruction, destinations, sources);
     } catch (const Unsupported& reason) {
-      throw Unsupported("the instruction " + mnemonic.str() + " in " + reason.what());
+      throw Unsupported("the instruction " + mnemonic + " in " + reason.what());
     }
     PtxOperation op(ir_, mnemonic, sources, destinations.size(), carry_);
     if (is_contained({"addc", "subc", "madc"}, op.opcode()) && !carryIsSet_) {
@@ -209,90 +156,57 @@ class Translator {
     }
   }
 
-  static bool hasNoResult(StringRef mnemonic) {
-    const StringRef opcode = mnemonic.split('.').first;
-    if (opcode == "bar" || opcode == "barrier") return !mnemonic.contains(".red");
-    return is_contained({"cp", "nanosleep", "pmevent", "setmaxnreg"}, opcode);
-  }
-
-  void readOperands(StringRef mnemonic, SmallVectorImpl<AllocaInst*>& destinations,
+  void readOperands(const ptx::Statement& instruction, SmallVectorImpl<AllocaInst*>& destinations,
                     Values& sources) {
-    const auto atEnd = [&] { return lexer_.peek() == ";" || lexer_.peek().empty(); };
-    if (!atEnd() && lexer_.peek() != "[" && !hasNoResult(mnemonic)) {
-      do {
-        readGroup([&] { destinations.push_back(lexer_.skip("_") ? nullptr : readVariable()); });
-      } while (lexer_.skip("|"));
-      if (!atEnd()) lexer_.expect(",");
-    }
-    while (!atEnd()) {
-      readGroup([&] { sources.push_back(lexer_.peek() == "[" ? readAddress() : readValue()); });
-      if (!atEnd()) lexer_.expect(",");
+    const bool hasResults =
+        ptx::describe(instruction).value_or(ptx::InstructionInfo{}).writesFirstOperand;
+    for (const auto& [index, operand] : enumerate(instruction.operands)) {
+      if (const std::optional<ptx::Sum> sum = ptx::addressIn(operand)) {
+        sources.push_back(
+            ir_.CreateAdd(ir_.castBits(valueOf(sum->base), ir_.getInt64Ty()),
+                          ir_.castBits(valueOf(sum->offset.empty() ? "0" : sum->offset),
+                                       ir_.getInt64Ty(), true)));
+        continue;
+      }
+      for (const StringRef element : ptx::elementsOf(operand)) {
+        if (index == 0 && hasResults) {
+          destinations.push_back(element == "_" ? nullptr : variableNamed(element));
+        } else {
+          sources.push_back(valueOf(element));
+        }
+      }
     }
   }
 
-  template <class Read>
-  void readGroup(Read read) {
-    if (!lexer_.skip("{")) return read();
-    do {
-      read();
-    } while (lexer_.skip(","));
-    lexer_.expect("}");
-  }
-
-  Value* readAddress() {
-    lexer_.expect("[");
-    Value* address = ir_.castBits(readValue(), ir_.getInt64Ty());
-    while (!lexer_.skip("]")) {
-      if (lexer_.peek() != "-") lexer_.expect("+");
-      address = ir_.CreateAdd(address, ir_.castBits(readValue(), ir_.getInt64Ty(), true));
-    }
-    return address;
-  }
-
-  Value* readValue() {
-    if (lexer_.skip("!")) return ir_.CreateIsNull(readValue());
-    if (lexer_.skip("-")) {
-      Value* value = readValue();
+  Value* valueOf(StringRef operand) {
+    if (operand.consume_front("!")) return ir_.CreateIsNull(valueOf(operand));
+    if (operand.consume_front("-")) {
+      Value* value = valueOf(operand);
       return value->getType()->isFloatingPointTy() ? ir_.CreateFNeg(value) : ir_.CreateNeg(value);
     }
-    if (lexer_.skip("(")) {
-      Value* value = readValue();
-      lexer_.expect(")");
-      return value;
+    if (operand == "WARP_SZ") return ir_.getInt32(kWarpLanes);
+    for (Type* type : {ir_.getFloatTy(), ir_.getDoubleTy()}) {
+      if (const auto bits = ptx::floatLiteral(operand, type->getScalarSizeInBits())) {
+        return ir_.castBits(ir_.getInt64(*bits), type);
+      }
     }
-    if (lexer_.skip("WARP_SZ")) return ir_.getInt32(kWarpLanes);
-    const StringRef word = lexer_.peek();
-    if (!word.empty() && isDigit(word.front())) return readNumber();
-    if (word.starts_with("%") && findVariable(word) == nullptr) {
-      return emitSpecialRegister(ir_, lexer_.next().ltrim('%'));
+    if (const std::optional<int64_t> number = ptx::integerLiteral(operand))
+      return ir_.getInt64(*number);
+    if (double real = 0;
+        !operand.empty() && isDigit(operand.front()) && !operand.getAsDouble(real)) {
+      return ConstantFP::get(ir_.getDoubleTy(), real);
     }
-    AllocaInst* variable = readVariable();
+    if (operand.starts_with("%") && findVariable(operand) == nullptr) {
+      return emitSpecialRegister(ir_, operand.ltrim('%'));
+    }
+    AllocaInst* variable = variableNamed(operand);
     Value* immediate = immediates_.lookup(variable);
     return immediate != nullptr ? immediate : load(variable);
   }
 
-  Value* readNumber() {
-    StringRef word = lexer_.peek();
-    uint64_t bits = 0;
-    double real = 0;
-    Value* value = nullptr;
-    if (word.starts_with_insensitive("0f") || word.starts_with_insensitive("0d")) {
-      Type* type = toLower(word[1]) == 'f' ? ir_.getFloatTy() : ir_.getDoubleTy();
-      if (!word.substr(2).getAsInteger(16, bits)) value = ir_.castBits(ir_.getInt64(bits), type);
-    } else if (!word.rtrim('U').getAsInteger(0, bits)) {
-      value = ir_.getInt64(bits);
-    } else if (!word.getAsDouble(real)) {
-      value = ConstantFP::get(ir_.getDoubleTy(), real);
-    }
-    if (value == nullptr) lexer_.fail();
-    lexer_.next();
-    return value;
-  }
-
   AllocaInst* findVariable(StringRef name) {
-    size_t index = 0;
-    if (name.starts_with("$") && !name.substr(1).trim("{}").getAsInteger(10, index)) {
-      return index < operands_.size() ? operands_[index] : nullptr;
+    if (const std::optional<unsigned> index = ptx::templateOperand(name)) {
+      return *index < operands_.size() ? operands_[*index] : nullptr;
     }
     for (const StringMap<AllocaInst*>& scope : reverse(scopes_)) {
       if (AllocaInst* variable = scope.lookup(name)) return variable;
@@ -300,10 +214,9 @@ class Translator {
     return nullptr;
   }
 
-  AllocaInst* readVariable() {
-    AllocaInst* variable = findVariable(lexer_.peek());
-    if (variable == nullptr) lexer_.fail();
-    lexer_.next();
+  AllocaInst* variableNamed(StringRef name) {
+    AllocaInst* variable = findVariable(name);
+    if (variable == nullptr) throw Unsupported("inline PTX that has '" + name.str() + "'");
     return variable;
   }
 
@@ -319,7 +232,6 @@ class Translator {
   Function& function_;
   const CallInst& call_;
   const InlineAsm& statement_;
-  Lexer lexer_;
   SmallVector<AllocaInst*> operands_;
   DenseMap<AllocaInst*, Value*> immediates_;
   size_t outputCount_ = 0;

@@ -8,8 +8,8 @@
 namespace cudamem::intercept {
 namespace {
 
-template <class Call, class Params>
-void noteKernel(const Call& call, const Params& params) {
+template <class Params>
+core::LaunchRequest requestOf(const Params& params) {
   core::LaunchRequest request{.kernel = params.func,
                               .params = params.kernelParams,
                               .packedParams = packedParamsIn(params.extra)};
@@ -19,14 +19,14 @@ void noteKernel(const Call& call, const Params& params) {
     request.shape = shapeOf(params);
     if (params.func == nullptr) request.kernel = params.kern;
   }
-  call->launcher.addGraphNode(call.host(), request);
+  return request;
 }
 
 // Takes what matters from one argument of a call that made or changed a node.
 template <class Call, class Argument>
 void note(const Call& call, Argument argument) {
   if constexpr (requires { argument->kernelParams; }) {
-    noteKernel(call, *argument);
+    call->launcher.addGraphNode(call.host(), requestOf(*argument));
   } else if constexpr (requires { argument->dptr; }) {
     const uint64_t base = toAddress(argument->dptr);
     call->allocator.add(call.host(), core::MemoryKind::Graph, {base, base + argument->bytesize});
@@ -82,16 +82,56 @@ constexpr auto kLaunchGraph = [](auto call, CUgraphExec graph, CUstream stream) 
 };
 
 constexpr auto kInstantiate = [](auto call, CUgraphExec* exec, CUgraph graph, auto... rest) {
-  const Status status =
-      call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(exec, graph, rest...); });
-  if (status == core::kSuccess) call->graphs.define(*exec, graph);
-  return status;
+  return call->graphs.define(call.host(), reinterpret_cast<void**>(exec), graph, [&] {
+    return call->allocator.retryIfOutOfMemory(call.host(),
+                                              [&] { return call(exec, graph, rest...); });
+  });
 };
 
 constexpr auto kUpdate = [](auto call, CUgraphExec exec, CUgraph graph, auto*... results) {
-  const Status status = call(exec, graph, results...);
-  if (status == core::kSuccess) call->graphs.define(exec, graph);
-  return status;
+  const void* handle = exec;
+  return call->graphs.define(call.host(), &handle, graph,
+                             [&] { return call(exec, graph, results...); });
+};
+
+constexpr auto kChangeChild = [](auto call, CUgraphExec exec, CUgraphNode node, CUgraph child) {
+  return call->graphs.changeChild(call.host(), exec, child,
+                                  [&] { return call(exec, node, child); });
+};
+
+// `kernel` is a part of the copy of the program's parameters that `real` passes on.
+template <class Call, class Params>
+Status changeKernel(const Call& call, CUgraphExec exec, CUgraphNode node, Params& kernel,
+                    core::FunctionRef<Status()> real) {
+  const core::LaunchRequest request = requestOf(kernel);
+  call->launcher.addGraphNode(call.host(), request);
+  return call->graphs.changeNode(call.host(), exec, node, request, [&](const void* chosen) {
+    if (chosen != request.kernel) kernel.func = handleAs<decltype(kernel.func)>(chosen);
+    return real();
+  });
+}
+
+constexpr auto kChangeKernelNode = [](auto call, CUgraphExec exec, CUgraphNode node,
+                                      const auto* params) {
+  if (params == nullptr) return call(exec, node, params);
+  auto copy = *params;
+  return changeKernel(call, exec, node, copy, [&] { return call(exec, node, &copy); });
+};
+
+constexpr auto kChangeAnyNode = [](auto call, CUgraphExec exec, CUgraphNode node, auto* params) {
+  const int type = params != nullptr ? static_cast<int>(params->type) : cudaGraphNodeTypeEmpty;
+  if (type == cudaGraphNodeTypeGraph) {
+    return call->graphs.changeChild(call.host(), exec, params->graph.graph,
+                                    [&] { return call(exec, node, params); });
+  }
+  if (type != cudaGraphNodeTypeKernel) return kAfter<2, kAnyNode>(call, exec, node, params);
+  auto copy = *params;
+  return changeKernel(call, exec, node, copy.kernel, [&] { return call(exec, node, &copy); });
+};
+
+constexpr auto kDestroy = [](auto call, CUgraphExec exec) {
+  call->graphs.destroy(exec);
+  return call(exec);
 };
 
 // As CUDA 11 had them.
@@ -131,15 +171,15 @@ std::span<const Interceptor> graphInterceptors() {
       CUDAMEM_INTERCEPT(cudaGraphAddMemAllocNode, kNode),
       CUDAMEM_INTERCEPT(cudaGraphNodeSetParams, kAfter<1, kAnyNode>),
       CUDAMEM_INTERCEPT(cudaGraphKernelNodeSetParams, kNode),
-      CUDAMEM_INTERCEPT(cudaGraphExecNodeSetParams, kAfter<2, kAnyNode>),
-      CUDAMEM_INTERCEPT(cudaGraphExecKernelNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cudaGraphExecNodeSetParams, kChangeAnyNode),
+      CUDAMEM_INTERCEPT(cudaGraphExecKernelNodeSetParams, kChangeKernelNode),
       CUDAMEM_INTERCEPT(cuGraphAddNode, kAfter<5, kAnyNode>),
       CUDAMEM_INTERCEPT(cuGraphAddKernelNode, kNode),
       CUDAMEM_INTERCEPT(cuGraphAddMemAllocNode, kNode),
       CUDAMEM_INTERCEPT(cuGraphNodeSetParams, kAfter<1, kAnyNode>),
       CUDAMEM_INTERCEPT(cuGraphKernelNodeSetParams, kNode),
-      CUDAMEM_INTERCEPT(cuGraphExecNodeSetParams, kAfter<2, kAnyNode>),
-      CUDAMEM_INTERCEPT(cuGraphExecKernelNodeSetParams, kNode),
+      CUDAMEM_INTERCEPT(cuGraphExecNodeSetParams, kChangeAnyNode),
+      CUDAMEM_INTERCEPT(cuGraphExecKernelNodeSetParams, kChangeKernelNode),
 
       CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, , kCopyDescribed<InGraph>),
       CUDAMEM_INTERCEPT_NODE(cuda, Memcpy, 1D, kCopy<InGraph>),
@@ -159,6 +199,10 @@ std::span<const Interceptor> graphInterceptors() {
       interceptAs<OldUpdate, kUpdate>("cuGraphExecUpdate"),
       CUDAMEM_INTERCEPT(cudaGraphExecUpdate, kUpdate),
       CUDAMEM_INTERCEPT(cuGraphExecUpdate, kUpdate),
+      CUDAMEM_INTERCEPT(cudaGraphExecChildGraphNodeSetParams, kChangeChild),
+      CUDAMEM_INTERCEPT(cuGraphExecChildGraphNodeSetParams, kChangeChild),
+      CUDAMEM_INTERCEPT(cudaGraphExecDestroy, kDestroy),
+      CUDAMEM_INTERCEPT(cuGraphExecDestroy, kDestroy),
       CUDAMEM_INTERCEPT(cudaGraphLaunch, kLaunchGraph),
       CUDAMEM_INTERCEPT(cuGraphLaunch, kLaunchGraph),
       CUDAMEM_INTERCEPT(cudaStreamBeginCapture, kBeginCapture),

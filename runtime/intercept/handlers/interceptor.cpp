@@ -5,8 +5,8 @@ namespace {
 
 const Interceptor* findInterceptor(std::string_view symbol) {
   for (const auto family :
-       {allocationInterceptors(), copyInterceptors(), graphInterceptors(), launchInterceptors(),
-        lifetimeInterceptors(), queryInterceptors(), waitInterceptors()}) {
+       {allocationInterceptors(), copyInterceptors(), graphInterceptors(), imageInterceptors(),
+        launchInterceptors(), lifetimeInterceptors(), queryInterceptors(), waitInterceptors()}) {
     for (const Interceptor& row : family) {
       if (symbol == row.symbol) return &row;
     }

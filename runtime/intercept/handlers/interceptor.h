@@ -76,7 +76,14 @@ struct Thunk;
 template <class Result, class... Args, const auto& Handler>
 struct Thunk<Result(Args...), Handler> {
   static Result run(Args... args) {
-    return guarded([&] { return static_cast<Result>(Handler(Call<Result(Args...)>(), args...)); });
+    return guarded([&] {
+      const Call<Result(Args...)> call;
+      const Status status = Handler(call, args...);
+      // Checked code tells of every failure, also of calls that have no handler.
+      if (status != core::kSuccess && call.host().route == core::Route::Interposer)
+        call->afterFailure(call.host(), status);
+      return static_cast<Result>(status);
+    });
   }
 
   // Takes the arguments from a structure that has one member for each.
@@ -114,6 +121,7 @@ Handling handlingOf(std::string_view symbol);
 std::span<const Interceptor> allocationInterceptors();
 std::span<const Interceptor> copyInterceptors();
 std::span<const Interceptor> graphInterceptors();
+std::span<const Interceptor> imageInterceptors();
 std::span<const Interceptor> launchInterceptors();
 std::span<const Interceptor> lifetimeInterceptors();
 std::span<const Interceptor> queryInterceptors();

@@ -87,7 +87,7 @@ constexpr auto kDriverLaunchEx = [](auto call, const CUlaunchConfig* config, CUf
 template <class Call, class Handle>
 Handle untouched(const Call& call, Handle function) {
   const core::Kernel* kernel = call->launcher.preload(call.host(), function).kernel;
-  if (kernel == nullptr || !kernel->has(Variant::Plain)) return function;
+  if (kernel == nullptr || !kernel->has(Variant::Plain) || kernel->isRewritten()) return function;
   return handleAs<Handle>(kernel->code(Variant::Plain).function.handle(call.host().api));
 }
 

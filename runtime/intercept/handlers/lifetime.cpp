@@ -1,4 +1,4 @@
-// Contexts' limits, and the end of contexts and images.
+// Contexts' limits, and their ends.
 
 #include "intercept/handlers/interceptor.h"
 
@@ -59,11 +59,6 @@ constexpr auto kGetLimit = [](auto call, size_t* value, auto limit) {
   return status;
 };
 
-constexpr auto kUnload = [](auto call, auto image) {
-  call->forgetImage(image);
-  return call(image);
-};
-
 }  // namespace
 
 std::span<const Interceptor> lifetimeInterceptors() {
@@ -77,9 +72,6 @@ std::span<const Interceptor> lifetimeInterceptors() {
       CUDAMEM_INTERCEPT(cuDevicePrimaryCtxReset, kReset),
       interceptAs<decltype(cuDevicePrimaryCtxReset), kReset>("cuDevicePrimaryCtxReset"),
       CUDAMEM_INTERCEPT(cuDevicePrimaryCtxRelease, kRelease),
-      CUDAMEM_INTERCEPT(cudaLibraryUnload, kUnload),
-      CUDAMEM_INTERCEPT(cuLibraryUnload, kUnload),
-      CUDAMEM_INTERCEPT(cuModuleUnload, kUnload),
   };
   return kRows;
 }

@@ -1,10 +1,12 @@
 #include "intercept/routes/observer.h"
 
 #include <cupti.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <map>
 
+#include "abi/interposer.h"
 #include "cuda/driver.h"
 #include "cuda/gpu_backend.h"
 #include "intercept/routes/cupti_library.h"
@@ -180,6 +182,9 @@ void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
 }  // namespace
 
 void startObserving(Entry entry) {
+  // Under `cudamem run` this is our own stand-in, which hears of everything.
+  if (std::getenv(abi::kDriverVariable) != nullptr) dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  if (isRewriting()) return;
   std::string problem;
   const cuda::Driver* driver = cuda::loadDriver(problem);
   if (driver == nullptr) return;

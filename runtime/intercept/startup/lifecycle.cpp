@@ -31,6 +31,7 @@ struct Startup {
   std::vector<const abi::HostModule*> modules;
   bool isWanted = false;  // A child process may have loaded us only through NVTX.
   bool isInherited = false;
+  bool isRewriting = false;
   core::Observation observation = core::Observation::None;
   core::AddressSpace::Observer observer;
 };
@@ -76,6 +77,13 @@ core::Backend& chooseBackend(core::BackendChoice choice) {
   }
   if (!noGpu.empty()) core::warn(noGpu + ", so kernels run on the CPU");
   return *backend;
+}
+
+core::Rewriter* newRewriter() {
+  std::error_code error;
+  const std::filesystem::path prefix =
+      std::filesystem::canonical(ownPath(), error).parent_path().parent_path();
+  return new core::Rewriter({prefix / "libexec/cudamem/rewriter", core::Cache::defaultFolder()});
 }
 
 void beginExit() {
@@ -153,6 +161,17 @@ void wantChecks(void (*observe)()) {
   if (state.options.backend != core::BackendChoice::Cpu && state.options.cupti) observe();
 }
 
+void wantRewriting() {
+  wantChecks([] {});
+  const std::lock_guard lock(startup().mutex);
+  if (std::exchange(startup().isRewriting, true)) return;
+  setObservation(
+      cuda::isCudaInitialised() ? core::Observation::FromNowOn : core::Observation::FromTheStart,
+      {});
+}
+
+bool isRewriting() { return startup().isRewriting; }
+
 void setObservation(core::Observation observation, core::AddressSpace::Observer observer) {
   startup().observation = observation;
   startup().observer = std::move(observer);
@@ -191,7 +210,9 @@ core::Sanitizer* sanitizer() {
 
   core::Backend& backend = chooseBackend(state.options.backend);
   for (const abi::HostModule* module : state.modules) backend.addModule(*module);
-  auto* fresh = new core::Sanitizer(state.options, backend, onContextOpened);
+  auto* fresh =
+      new core::Sanitizer(state.options, backend, onContextOpened,
+                          state.isRewriting && backend.hasCudaBehindIt() ? newRewriter() : nullptr);
   if (!backend.hasNoOtherMemory()) fresh->memory.setObservation(state.observation, state.observer);
   started = fresh;
   catchAbruptExits();

@@ -10,6 +10,9 @@ namespace cudamem::intercept {
 // `observe` if they allow an observer. It must come before the program's first CUDA call, so that
 // we hear of all that other code does. None of these initialises CUDA.
 void wantChecks(void (*observe)());
+// The same, for when every call of the driver will reach us.
+void wantRewriting();
+bool isRewriting();
 // For `observe` to call.
 void setObservation(core::Observation observation, core::AddressSpace::Observer observer);
 

@@ -17,12 +17,16 @@ from pathlib import Path
 from generator import generate
 
 HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parents[1] / "programs/harness"))
+from lifted import lifted_commands  # noqa: E402
+
 # An optimisation level and whether proofs are on.
 VARIANTS = {
     "O2": ("-O2", "1"),
     "O2-unproved": ("-O2", "0"),
     "O0": ("-O0", "1"),
     "O0-unproved": ("-O0", "0"),
+    "lifted-O2": ("-O2", "1"),  # nvcc's PTX, for the CPU backend.
 }
 FINDING_STATUS = 66
 TIMEOUT_S = 600
@@ -33,17 +37,21 @@ def build(folder: Path, prefix: Path, seeds: range, variant: str, architecture: 
     batch = folder / f"{seeds.start}-{variant}"
     batch.mkdir(parents=True, exist_ok=True)
     (batch / "kernels.inc").write_text(generate(seeds))
-    command = [prefix / "bin/clang++", "-fsanitize-cudamem", f"--offload-arch={architecture}"]
+    clang = [str(prefix / "bin/clang++"), "-fsanitize-cudamem", f"--offload-arch={architecture}"]
+    common = ["-std=c++20", "-w", f"-I{batch}", str(HERE / "batch.cu")]
     # The reference gains nothing from being optimised.
-    command += ["-std=c++20", "-w", "-Xarch_device", level, f"-I{batch}", HERE / "batch.cu"]
-    subprocess.run(
-        [*command, "-o", batch / "batch"], env=os.environ | {"CUDAMEM_PROOFS": proofs}, check=True
-    )
+    commands = [[*clang, "-Xarch_device", level, *common, "-o", str(batch / "batch")]]
+    if variant.startswith("lifted"):
+        toolkit = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
+        commands = lifted_commands(prefix, toolkit, common, clang, batch / "batch")
+    for command in commands:
+        subprocess.run(command, env=os.environ | {"CUDAMEM_PROOFS": proofs}, check=True)
     return batch
 
 
 def judge(batch: Path, seed: int, backend: str, tally: Counter[str]) -> list[str]:
     """Runs a batch once and gives what went wrong."""
+    backend = "cpu" if "lifted" in batch.name else backend
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch) / "findings.jsonl"
         log.touch()

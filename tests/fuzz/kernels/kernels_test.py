@@ -21,6 +21,9 @@ class GeneratedKernels(Workspace):
     def test_agree_with_the_reference_when_not_optimised(self):
         self.check(range(15, 20), "O0")
 
+    def test_agree_with_the_reference_when_lifted(self):
+        self.check(range(20, 30), "lifted-O2")
+
     def test_merged_accesses_keep_their_own_lines(self):
         # The optimiser reorders the first one's phi, and merges the second one's widened indices.
         batches = [

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import lifted
 from markers import MarkerError, Markers, parse_markers
 from outcome import Outcome, State
 from precompiled import precompiled_header_flags
@@ -66,6 +67,12 @@ class Builder:
         shutil.copytree(HARNESS, self.folder / "harness", dirs_exist_ok=True)
 
     def _why_not(self, markers: Markers, level: str) -> str:
+        if level == lifted.LEVEL:
+            if reason := markers.excluded.get("cpu") or markers.excluded.get(level):
+                return reason
+            if markers.steps_before or any(not flag.startswith("-l") for flag in markers.flags):
+                return "it has steps or flags that are clang's"
+            level = "O2"
         if markers.levels and level not in markers.levels:
             return f"only built at {' '.join(markers.levels)}"
         for requirement in markers.requirements:
@@ -93,14 +100,18 @@ class Builder:
             f"--offload-arch=sm_{self.architecture}",
             "-Wno-unknown-cuda-version",
             "-std=c++17",
-            f"-{level}",
+            "-O0" if level == lifted.LEVEL else f"-{level}",
             f"-I{PROGRAMS}",
         ]
-        last_step = ["-fsanitize-cudamem", str(source), *markers.flags, "-o", str(binary)]
+        flags = ["-fsanitize-cudamem", *markers.flags]
         # Any flag but a library may change what the headers mean.
         if all(flag.startswith("-l") for flag in markers.flags):
             cache = self.prefix / "tests/programs/precompiled"
-            last_step += precompiled_header_flags([*compiler, "-fsanitize-cudamem"], cache)
+            flags += precompiled_header_flags([*compiler, "-fsanitize-cudamem"], cache)
+        if level == lifted.LEVEL:
+            common = [str(source), "-std=c++17", f"-I{PROGRAMS}"]
+            return lifted.lifted_commands(self.prefix, self.toolkit, common, compiler + flags, binary)
+        last_step = [str(source), *flags, "-o", str(binary)]
         return [compiler + expand(step) for step in [*markers.steps_before, last_step]]
 
     def _is_current(self, record: Path, text: str, source: Path) -> bool:
@@ -113,6 +124,7 @@ class Builder:
             *source.parent.glob("inputs/*"),
             *self.prefix.glob("bin/clang++"),
             *self.prefix.glob("lib/cudamem/*.so"),
+            *self.prefix.glob("libexec/cudamem/*"),
             *self.prefix.glob("include/*"),
         ]
         return all(file.stat().st_mtime <= record.stat().st_mtime for file in inputs)

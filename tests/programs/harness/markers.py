@@ -30,7 +30,7 @@ class Markers:
     steps_before: list[list[str]] = field(default_factory=list)
     requirements: list[str] = field(default_factory=list)
     levels: list[str] = field(default_factory=list)
-    # Why a backend cannot run the program.
+    # Why a backend cannot run the program, or PTX cannot show its fault.
     excluded: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -66,6 +66,8 @@ def _read_header(markers: Markers, name: str, value: str) -> None:
             markers.excluded["cpu"] = value
         case "CPU-ONLY":
             markers.excluded["gpu"] = value
+        case "FLAG-ONLY":
+            markers.excluded["lifted"] = value
         case _:
             raise ValueError(f"unknown marker {name}")
 

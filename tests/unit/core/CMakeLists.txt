@@ -6,7 +6,7 @@ set_source_files_properties(stacks_test.cpp PROPERTIES COMPILE_OPTIONS -g1)
 # The core once more, for ThreadSanitizer.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/core/*.cpp)
 add_library(cudamem_core_tsan STATIC ${core_sources} ${PROJECT_SOURCE_DIR}/runtime/report/reporter.cpp)
-target_link_libraries(cudamem_core_tsan PUBLIC cudamem_runtime_backend cudamem_backtrace)
+target_link_libraries(cudamem_core_tsan PUBLIC cudamem_runtime_backend cudamem_runtime_rewriting cudamem_backtrace)
 target_compile_options(cudamem_core_tsan PUBLIC -fsanitize=thread -g1)
 target_link_options(cudamem_core_tsan PUBLIC -fsanitize=thread)
 set_target_properties(cudamem_core_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

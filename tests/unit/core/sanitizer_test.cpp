@@ -416,7 +416,8 @@ TEST_F(StreamOrderTest, AGraphsMemoryIsLiveFromItsLaunchToItsFree) {
   const GraphMemoryUse graph{{{base, base + 8192}, {base, base + 64}, {base + 512, base + 576}},
                              {base}};
   GraphMemory& graphs = sanitizer().graphMemory;
-  sanitizer().graphs.define(&graph, &graph);
+  const void* exec = &graph;
+  sanitizer().graphs.define({}, &exec, &graph, [] { return kSuccess; });
   for (int round = 0; round < 2; ++round) {
     replay(kStreamA, &graph);
     graphs.freed(base, 0);

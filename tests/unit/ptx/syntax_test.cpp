@@ -1,28 +1,29 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "ptx/syntax.h"
+#include "ptx/inline_ptx.h"
+#include "ptx/operands.h"
 
-namespace cudamem::pass {
+namespace cudamem::ptx {
 namespace {
 
 using testing::ElementsAre;
 
 TEST(PtxSyntax, SplitsPredicateOpcodeAndOperands) {
-  const PtxText text =
-      parsePtx("{ .reg .pred p; // no; statement\n @!p ld.global.v2.f32 {$0, ${1:r}}, [$2 + 8]; }");
-  ASSERT_EQ(text.statements.size(), 1U);
-  EXPECT_EQ(text.statements[0].predicate, "p");
-  EXPECT_TRUE(text.statements[0].isNegated);
-  EXPECT_THAT(text.statements[0].opcode, ElementsAre("ld", "global", "v2", "f32"));
-  EXPECT_THAT(text.statements[0].operands, ElementsAre("{$0,$1}", "[$2+8]"));
+  const InlinePtx text = summariseTemplate(
+      "{ .reg .pred p; // no; statement\n @!p ld.global.v2.f32 {$0, ${1:r}}, [$2 + 8]; }");
+  ASSERT_EQ(text.instructions.size(), 1U);
+  EXPECT_EQ(text.instructions[0].predicate, "p");
+  EXPECT_TRUE(text.instructions[0].isNegated);
+  EXPECT_THAT(text.instructions[0].opcode, ElementsAre("ld", "global", "v2", "f32"));
+  EXPECT_THAT(text.instructions[0].operands, ElementsAre("{$0,$1}", "[$2+8]"));
   EXPECT_FALSE(text.leaksNames);
 }
 
 TEST(PtxSyntax, TellsLabelsFromScopedQualifiers) {
-  const PtxText text = parsePtx("again: st.shared::cta.u32 [$0], 1;");
-  ASSERT_EQ(text.statements.size(), 1U);
-  EXPECT_TRUE(text.statements[0].has("shared::cta"));
+  const InlinePtx text = summariseTemplate("again: st.shared::cta.u32 [$0], 1;");
+  ASSERT_EQ(text.instructions.size(), 1U);
+  EXPECT_TRUE(text.instructions[0].has("shared::cta"));
   EXPECT_TRUE(text.leaksNames);
 }
 
@@ -34,4 +35,4 @@ TEST(PtxSyntax, KnowsTheSizesOfTypes) {
 }
 
 }  // namespace
-}  // namespace cudamem::pass
+}  // namespace cudamem::ptx

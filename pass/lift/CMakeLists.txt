@@ -1,0 +1,2 @@
+# From PTX to IR.
+cudamem_add_folder(USES pass/prove)

@@ -1,0 +1,79 @@
+#include "lift/lifter.h"
+
+#include <llvm/IR/Verifier.h>
+#include <llvm/TargetParser/Triple.h>
+
+#include "ir/functions.h"
+#include "lift/body.h"
+#include "lift/contractions.h"
+#include "lift/tidy.h"
+#include "lift/unsupported.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+using Failures = MapVector<Function*, std::string>;
+
+Failures liftWanted(const ptx::Module& source, Module& module, Symbols& symbols) {
+  Failures failures;
+  Locations locations(source, module);
+  for (size_t next = 0; next < symbols.wanted().size(); ++next) {
+    const auto [function, text] = symbols.wanted()[next];
+    try {
+      liftBody(*function, *text, symbols, locations);
+    } catch (const std::runtime_error& reason) {
+      failures[function] = reason.what();
+    }
+  }
+  return failures;
+}
+
+}  // namespace
+
+Lifted lift(const ptx::Module& source, StringRef name, StringRef onlyKernel, LLVMContext& context) {
+  Lifted lifted{std::make_unique<Module>(name, context), {}};
+  Module& module = *lifted.module;
+  module.setTargetTriple(Triple("nvptx64-nvidia-cuda"));
+  module.setDataLayout(module.getTargetTriple().computeDataLayout());
+  Symbols symbols(source, module);
+  for (const ptx::Variable& variable : source.variables) {
+    const bool isData =
+        variable.space != "shared" && !variable.isExtern && !variable.type.ends_with("ref");
+    if (onlyKernel.empty() && isData) symbols.variable(variable.name);
+  }
+  for (const ptx::Function& kernel : source.functions) {
+    if (!kernel.isKernel || kernel.body.empty() ||
+        (!onlyKernel.empty() && kernel.name != onlyKernel))
+      continue;
+    try {
+      symbols.function(kernel.name);
+    } catch (const Unsupported& reason) {
+      lifted.unlifted[kernel.name.str()] = reason.what();
+    }
+  }
+
+  Failures failures = liftWanted(source, module, symbols);
+  for (size_t next = 0; next < failures.size(); ++next) {
+    const auto [function, reason] = *(failures.begin() + static_cast<ptrdiff_t>(next));
+    for (User* call : function->users())
+      failures.try_emplace(cast<CallInst>(call)->getFunction(), reason);
+    if (isKernel(*function)) lifted.unlifted[function->getName().str()] = reason;
+  }
+  for (const auto& [function, reason] : failures) function->dropAllReferences();
+  for (const auto& [function, reason] : failures) function->eraseFromParent();
+
+  for (Function& function : module) {
+    if (function.isDeclaration()) continue;
+    if (!isKernel(function)) function.setLinkage(GlobalValue::InternalLinkage);
+    if (source.isDebug) forbidContractions(function);
+    tidyLifted(function);
+  }
+  retypePointerParameters(module);
+  if (verifyModule(module, &errs()))
+    reportFatalInternalError("cudamem: the lifted code is malformed; this is our fault");
+  return lifted;
+}
+
+}  // namespace cudamem::pass

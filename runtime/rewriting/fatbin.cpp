@@ -1,0 +1,142 @@
+#include "rewriting/fatbin.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace cudamem::core {
+namespace {
+
+constexpr uint32_t kWrapperMagic = 0x466243b1;
+constexpr uint32_t kFatbinMagic = 0xba55ed50;
+constexpr uint32_t kElfMagic = 0x464c457f;
+constexpr uint16_t kPtxKind = 1;
+constexpr uint16_t kCubinKind = 2;
+constexpr uint64_t kLz4 = 0x2000;
+constexpr uint64_t kZstd = 0x8000;
+constexpr uint64_t kSpecific = 0x300000;
+
+struct Wrapper {
+  uint32_t magic;
+  uint32_t version;
+  const void* fatbin;
+};
+
+struct FatbinHeader {
+  uint32_t magic;
+  uint16_t version;
+  uint16_t headerBytes;
+  uint64_t entriesBytes;
+};
+
+struct EntryHeader {
+  uint16_t kind;
+  uint16_t version;
+  uint32_t headerBytes;
+  uint64_t payloadBytes;
+  uint32_t packedBytes;
+  uint32_t optionsOffset;
+  uint32_t codeVersion;
+  uint32_t architecture;
+  uint32_t nameOffset;
+  uint32_t nameBytes;
+  uint64_t flags;
+  uint64_t reserved;
+  uint64_t unpackedBytes;
+};
+static_assert(sizeof(EntryHeader) == 64);
+
+// What the bytes lack reads as zero.
+template <class T>
+T read(std::string_view bytes) {
+  T value{};
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
+  return value;
+}
+
+// The bytes may be a short string.
+bool startsWith(const char* bytes, uint32_t magic) {
+  return std::strncmp(bytes, reinterpret_cast<const char*>(&magic), sizeof magic) == 0;
+}
+
+}  // namespace
+
+std::string_view extentOfImage(const void* image) {
+  const auto* bytes = static_cast<const char*>(image);
+  if (startsWith(bytes, kWrapperMagic))
+    return extentOfImage(static_cast<const Wrapper*>(image)->fatbin);
+  if (startsWith(bytes, kFatbinMagic)) {
+    const auto header = read<FatbinHeader>({bytes, sizeof(FatbinHeader)});
+    return {bytes, header.headerBytes + header.entriesBytes};
+  }
+  return startsWith(bytes, kElfMagic) ? std::string_view() : bytes;
+}
+
+std::vector<ImageEntry> entriesOf(std::string_view image) {
+  const auto header = read<FatbinHeader>(image);
+  if (image.empty() || header.magic == kElfMagic) return {};
+  if (header.magic != kFatbinMagic)
+    return {{.isPtx = true, .bytes = image, .unpackedBytes = image.size()}};
+  std::vector<ImageEntry> entries;
+  image = image.substr(std::min<size_t>(header.headerBytes, image.size()))
+              .substr(0, header.entriesBytes);
+  while (image.size() >= sizeof(EntryHeader)) {
+    const auto entry = read<EntryHeader>(image);
+    if (entry.headerBytes < sizeof entry || entry.headerBytes > image.size() ||
+        entry.payloadBytes > image.size() - entry.headerBytes)
+      break;
+    const std::string_view payload = image.substr(entry.headerBytes, entry.payloadBytes);
+    image.remove_prefix(entry.headerBytes + entry.payloadBytes);
+    if (entry.kind != kPtxKind && entry.kind != kCubinKind) continue;
+    const auto packing = (entry.flags & kZstd) != 0  ? ImageEntry::Packing::Zstd
+                         : (entry.flags & kLz4) != 0 ? ImageEntry::Packing::Lz4
+                                                     : ImageEntry::Packing::None;
+    const bool isPacked = packing != ImageEntry::Packing::None;
+    entries.push_back({.isPtx = entry.kind == kPtxKind,
+                       .architecture = entry.architecture,
+                       .isSpecific = (entry.flags & kSpecific) != 0,
+                       .packing = packing,
+                       .bytes = isPacked ? payload.substr(0, entry.packedBytes) : payload,
+                       .unpackedBytes = isPacked ? entry.unpackedBytes : payload.size()});
+  }
+  return entries;
+}
+
+const ImageEntry* choosePtx(const std::vector<ImageEntry>& entries, uint32_t ptxArchitecture,
+                            uint32_t binaryArchitecture) {
+  // The driver prefers code that is specific to the device.
+  const bool isSpecific = std::ranges::any_of(entries, [&](const ImageEntry& entry) {
+    return entry.isSpecific && entry.architecture == binaryArchitecture;
+  });
+  const auto found = std::ranges::find_if(entries, [&](const ImageEntry& entry) {
+    return entry.isPtx && (entry.architecture == 0 || (entry.architecture == ptxArchitecture &&
+                                                       entry.isSpecific == isSpecific));
+  });
+  return found != entries.end() ? &*found : nullptr;
+}
+
+std::optional<std::string> unpack(const ImageEntry& entry) {
+  const std::string_view from = entry.bytes;
+  if (std::max<uint64_t>(entry.unpackedBytes, from.size()) > kMaxPtxBytes) return std::nullopt;
+  std::string text(entry.unpackedBytes, '\0');
+  size_t length = 0;
+  switch (entry.packing) {
+    case ImageEntry::Packing::None:
+      length = from.copy(text.data(), text.size());
+      break;
+    case ImageEntry::Packing::Lz4:
+      length = LZ4_decompress_safe(from.data(), text.data(), static_cast<int>(from.size()),
+                                   static_cast<int>(text.size()));
+      break;
+    case ImageEntry::Packing::Zstd:
+      length = ZSTD_decompress(text.data(), text.size(), from.data(), from.size());
+      break;
+  }
+  if (length != text.size()) return std::nullopt;
+  text.resize(std::strlen(text.c_str()));
+  return text;
+}
+
+}  // namespace cudamem::core

@@ -1,0 +1,37 @@
+// The images that the program has loaded, by the handles of their modules and libraries.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "rewriting/fatbin.h"
+
+namespace cudamem::core {
+
+struct ProgramImage {
+  std::string copy;  // Empty if the entries lie in a loaded object.
+  std::vector<ImageEntry> entries;
+};
+
+// Thread-safe.
+class ProgramImages {
+ public:
+  // After the driver has accepted it. Its owner may free it on return.
+  void add(const void* handle, const void* image);
+  void addFile(const void* handle, const char* path);
+  // A library's module in one context.
+  void addAlias(const void* module, const void* library);
+  void remove(const void* handle);
+
+  // Null if we did not see it loaded.
+  [[nodiscard]] std::shared_ptr<const ProgramImage> find(const void* handle) const;
+
+ private:
+  void insert(const void* handle, std::shared_ptr<const ProgramImage> image);
+
+  mutable std::mutex mutex_;
+  std::map<const void*, std::shared_ptr<const ProgramImage>> images_;
+};
+
+}  // namespace cudamem::core

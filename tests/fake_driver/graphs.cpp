@@ -1,0 +1,70 @@
+// The fake driver's graphs. An executable one is a copy.
+
+#include <algorithm>
+
+#include "fake_driver.h"
+
+using namespace cudamem::fake;
+
+namespace {
+
+CUgraph_st& graphOf(CUgraphExec exec) { return *reinterpret_cast<CUgraph_st*>(exec); }
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  for (size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = &graph->nodes[i];
+  return answer(count, graph->nodes.size());
+}
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  return answer(type, node->type);
+}
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) {
+  return answer(graph, node->child);
+}
+CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
+  return answer(address, node->address);
+}
+CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* params) {
+  params->dptr = node->address;
+  return answer(&params->bytesize, node->sizeBytes);
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned) { return answer(graph, new CUgraph_st); }
+CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* params) {
+  node->argument = *static_cast<uint64_t*>(params->kernelParams[0]);
+  node->params[0] = &node->argument;
+  node->kernel = *params;
+  return answer(&node->kernel.kernelParams, node->params);
+}
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* params) {
+  return answer(params, node->kernel);
+}
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*, size_t,
+                              const CUDA_KERNEL_NODE_PARAMS* params) {
+  *node = &graph->nodes.emplace_back(CUgraphNode_st{CU_GRAPH_NODE_TYPE_KERNEL});
+  return cuGraphKernelNodeSetParams(*node, params);
+}
+CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo*) {
+  graphOf(exec) = *graph;
+  for (size_t i = 0; i < graph->nodes.size(); ++i)
+    graphOf(exec).nodes[i].original = &graph->nodes[i];
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long) {
+  return cuGraphExecUpdate(*exec = reinterpret_cast<CUgraphExec>(new CUgraph_st), graph, nullptr);
+}
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* params) {
+  return cuGraphKernelNodeSetParams(
+      &*std::ranges::find(graphOf(exec).nodes, node, &CUgraphNode_st::original), params);
+}
+CUresult cuGraphLaunch(CUgraphExec exec, CUstream) {
+  for (CUgraphNode_st& node : graphOf(exec).nodes) {
+    void* params[] = {&node.argument};
+    noteRun(node.kernel.func, params);
+  }
+  return CUDA_SUCCESS;
+}
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
