@@ -28,7 +28,11 @@ def declared_uses(folder):
     text = (ROOT / folder / "CMakeLists.txt").read_text()
     uses = re.search(r"USES((?:\s+[a-z]+/[a-z/]+)+)", text)
     private = {"pass/" + name for name in re.findall(r"PRIVATE cudamem_pass_(\w+)", text)}
-    return set(uses[1].split() if uses else []) | private | set(re.findall(r"cudamem_\w+_headers", text))
+    return (
+        set(uses[1].split() if uses else [])
+        | private
+        | set(re.findall(r"cudamem_\w+_headers", text))
+    )
 
 
 def allowed(folder):

@@ -17,6 +17,8 @@ using namespace llvm;
 namespace cudamem::pass {
 namespace {
 
+constexpr char kUnwrittenMetadata[] = "cudamem.unwritten";
+
 Access makeAccess(Instruction& instruction, unsigned operand, abi::AccessKind kind, Value* size,
                   MaybeAlign declared) {
   uint64_t alignment = std::min(declared.valueOrOne().value(), kMaxAlignment);
@@ -125,8 +127,13 @@ Accesses accessesOf(Instruction& instruction) {
     if (access.constantSize() == sizeof(uint32_t) && isRoundedDownToWord(access.address())) {
       access.flags |= abi::kEnclosingWord;
     }
+    if (instruction.hasMetadata(kUnwrittenMetadata)) access.flags |= abi::kMayBeUnwritten;
   }
   return result;
+}
+
+void allowUnwrittenBytes(Instruction& read) {
+  read.setMetadata(kUnwrittenMetadata, MDNode::get(read.getContext(), {}));
 }
 
 SmallVector<Access, 0> accessesOf(BasicBlock& block) {

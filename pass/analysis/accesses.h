@@ -20,6 +20,9 @@ inline bool mayAccessMemory(const llvm::Instruction& instruction) {
 
 Accesses accessesOf(llvm::Instruction& instruction);
 
+// For a front end to say that a correct program may read unwritten bytes here.
+void allowUnwrittenBytes(llvm::Instruction& read);
+
 // Every access of a block, in order, with the alignment that it needs once the back end has fused
 // it with its neighbours.
 llvm::SmallVector<Access, 0> accessesOf(llvm::BasicBlock& block);

@@ -241,11 +241,14 @@ bool inlinePtxHasBranches(const CallBase& call) {
   });
 }
 
+bool inlinePtxSays(const CallBase& call, StringRef qualifier) {
+  return call.isInlineAsm() &&
+         any_of(textOf(call).instructions,
+                [&](const ptx::Statement& statement) { return statement.has(qualifier); });
+}
+
 bool inlinePtxLeavesState(const CallBase& call) {
-  const ptx::InlinePtx& text = textOf(call);
-  return text.leaksNames || any_of(text.instructions, [](const ptx::Statement& statement) {
-           return statement.has("cc");
-         });
+  return textOf(call).leaksNames || inlinePtxSays(call, "cc");
 }
 
 bool convertsAddressOnly(const CallBase& call) {

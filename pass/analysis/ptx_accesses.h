@@ -15,6 +15,9 @@ bool inlinePtxMustStayConverged(const llvm::CallBase& call);
 
 bool inlinePtxHasBranches(const llvm::CallBase& call);
 
+// Whether the call is inline PTX, one of whose instructions has this qualifier.
+bool inlinePtxSays(const llvm::CallBase& call, llvm::StringRef qualifier);
+
 // Whether later inline PTX may use a name that this declares, or a carry that it sets.
 bool inlinePtxLeavesState(const llvm::CallBase& call);
 

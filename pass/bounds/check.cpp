@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "abi/checks.h"
+#include "analysis/ptx_accesses.h"
 
 using namespace llvm;
 
@@ -26,6 +27,11 @@ Value* followDecider(Instruction& decider, ArrayRef<Value*> arms) {
   return phi;
 }
 
+bool isCompareAndSwap(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallBase>(&instruction);
+  return isa<AtomicCmpXchgInst>(instruction) || (call != nullptr && inlinePtxSays(*call, "cas"));
+}
+
 uint8_t flagsFromPlace(const Access& access, const AccessFacts& facts, const Origin& origin) {
   const Instruction& instruction = *access.instruction;
   const SourceFrame& frame = facts.places[0][0];
@@ -33,7 +39,7 @@ uint8_t flagsFromPlace(const Access& access, const AccessFacts& facts, const Ori
   uint8_t flags = 0;
   // The rounding to a word may have been done by a caller.
   if (access.constantSize() == sizeof(uint32_t) && (origin.kinds & (kPassed | kLookedUp)) != 0 &&
-      (isa<AtomicCmpXchgInst>(instruction) ||
+      (isCompareAndSwap(instruction) ||
        (isa<CallBase>(instruction) && file.contains("/__atomic/")))) {
     flags |= abi::kEnclosingWord;
   }

@@ -10,6 +10,7 @@
 
 #include "ir/functions.h"
 #include "lift/contractions.h"
+#include "lift/incidental_reads.h"
 #include "prove/infer_pointers.h"
 
 using namespace llvm;
@@ -96,6 +97,7 @@ void tidyLifted(Function& function) {
   run(ADCEPass());
   keepContractionsTogether(function);
   run(EarlyCSEPass());
+  markIncidentalReads(function);
   addWhatIsOred(function);
 }
 

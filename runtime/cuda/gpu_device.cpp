@@ -77,7 +77,6 @@ class SpareMemory {
   uint64_t leftBytes_ = 0;
 };
 
-// The stream, events and memory that it makes go with the context, so it frees none of them.
 // For PTX that begins with `.version 9.1`. False if it is as low as our code allows.
 bool lowerVersion(std::string& ptx) {
   char& major = ptx[std::string_view(".version ").size()];
@@ -88,6 +87,7 @@ bool lowerVersion(std::string& ptx) {
   return true;
 }
 
+// The stream, events and memory that it makes go with the context, so it frees none of them.
 class GpuDevice final : public core::Device {
  public:
   GpuDevice(const Driver& driver, CUcontext context)

@@ -1,2 +1,2 @@
 cudamem_add_python_tests(clang_test.py cudamem_test.py device_code_test.py install_test.py
-  nvcc_test.py other_tools_test.py process_test.py)
+  instrument_test.py nvcc_test.py other_tools_test.py process_test.py)

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import sys
 
 from workspace import ARCHITECTURE, DEMO, DEMO_FAULT, INPUTS, NVCC, PREFIX, TOOLKIT, Workspace
 

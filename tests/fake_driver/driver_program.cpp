@@ -57,7 +57,15 @@ decltype(&cuLaunchKernel) lookUpLaunch() {
   return reinterpret_cast<decltype(&cuLaunchKernel)>(function);
 }
 
-void replay(CUfunction kernel) {
+CUgraph addConditionalBody(CUgraph graph) {
+  CUgraphNodeParams params{.type = CU_GRAPH_NODE_TYPE_CONDITIONAL};
+  params.conditional.size = 1;
+  CUgraphNode node = nullptr;
+  cuGraphAddNode(&node, graph, nullptr, nullptr, 0, &params);
+  return params.conditional.phGraph_out[0];
+}
+
+void replay(CUfunction kernel, CUgraph (*partOf)(CUgraph)) {
   CUdeviceptr argument = 1;
   void* params[] = {&argument};
   const CUDA_KERNEL_NODE_PARAMS wanted{kernel, 1, 1, 1, 32, 1, 1, 0, params};
@@ -65,7 +73,7 @@ void replay(CUfunction kernel) {
   CUgraphNode node = nullptr;
   CUgraphExec exec = nullptr;
   cuGraphCreate(&graph, 0);
-  cuGraphAddKernelNode(&node, graph, nullptr, 0, &wanted);
+  cuGraphAddKernelNode(&node, partOf(graph), nullptr, 0, &wanted);
   cuGraphInstantiate(&exec, graph, 0);
   cuGraphLaunch(exec, nullptr);
 
@@ -87,7 +95,8 @@ void takeStep(const std::string& step, CUfunction kernel) {
   cuMemAlloc(&block, 1024);
   if (step == "launch") launch(cuLaunchKernel, kernel, 0xa);
   if (step == "look-up") launch(lookUpLaunch(), kernel, 0xb);
-  if (step == "replay") replay(kernel);
+  if (step == "replay") replay(kernel, [](CUgraph whole) { return whole; });
+  if (step == "conditional") replay(kernel, addConditionalBody);
   if (step == "overrun") cuMemsetD8Async(block, 0, 1025, nullptr);
   if (step == "mark") {
     cudamem_pool_alloc(reinterpret_cast<void*>(block + 8), 8);

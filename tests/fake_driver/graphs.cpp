@@ -10,6 +10,17 @@ namespace {
 
 CUgraph_st& graphOf(CUgraphExec exec) { return *reinterpret_cast<CUgraph_st*>(exec); }
 
+// Every condition holds.
+void copyNodes(const CUgraph_st& from, CUgraph_st& to) {
+  for (const CUgraphNode_st& node : from.nodes) {
+    if (node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+      copyNodes(*node.child, to);
+    } else {
+      to.nodes.emplace_back(node).original = &node;
+    }
+  }
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
@@ -46,10 +57,15 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
   *node = &graph->nodes.emplace_back(CUgraphNode_st{CU_GRAPH_NODE_TYPE_KERNEL});
   return cuGraphKernelNodeSetParams(*node, params);
 }
+CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode*,
+                        const CUgraphEdgeData*, size_t, CUgraphNodeParams* params) {
+  if (params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL) return CUDA_SUCCESS;
+  *node = &graph->nodes.emplace_back(CUgraphNode_st{.type = params->type, .child = new CUgraph_st});
+  return answer(&params->conditional.phGraph_out, &(*node)->child);
+}
 CUresult cuGraphExecUpdate(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo*) {
-  graphOf(exec) = *graph;
-  for (size_t i = 0; i < graph->nodes.size(); ++i)
-    graphOf(exec).nodes[i].original = &graph->nodes[i];
+  graphOf(exec).nodes.clear();
+  copyNodes(*graph, graphOf(exec));
   return CUDA_SUCCESS;
 }
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long) {

@@ -84,9 +84,10 @@ class Rewriting(Workspace):
         self.assertIn("original fill", output)
 
     def test_graphs_run_our_code_and_show_the_programs(self):
-        output = self.run_checked(PROGRAM, "data", "kernels.ptx", "fill", "replay")
-        self.assertIn("checked fill(1)\nchecked fill(2)\nchecked fill(3)\n", output)
-        self.assertIn("3 checked launches", output)
+        for step in ("replay", "conditional"):
+            output = self.run_checked(PROGRAM, "data", "kernels.ptx", "fill", step)
+            self.assertIn("checked fill(1)\nchecked fill(2)\nchecked fill(3)\n", output)
+            self.assertIn("3 checked launches", output)
 
     def test_host_faults_have_their_lines(self):
         flags = ["--json=log", "--options=leaks=1"]

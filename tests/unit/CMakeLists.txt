@@ -1,3 +1,3 @@
-foreach(folder support report core cpu device driver proof ptx)
+foreach(folder support report rewriting core cpu device driver proof ptx)
   add_subdirectory(${folder})
 endforeach()

@@ -63,6 +63,9 @@ std::string withKernelsAsPlain(const ptx::Module& source, Module& module) {
 }  // namespace
 
 Rewritten rewriteModule(const ptx::Module& source, StringRef name, Output output) {
+  if (is_contained(map_range(source.variables, std::mem_fn(&ptx::Variable::name)),
+                   abi::kStateSymbol))
+    throw std::runtime_error("it is checked already");
   Rewritten result;
   LLVMContext context;
   context.setDiagnosticHandler(std::make_unique<GapCollector>(result.gaps));

@@ -1,5 +1,6 @@
 #include "core/calls/graphs.h"
 
+#include <algorithm>
 #include <list>
 
 #include "core/state/table_read.h"
@@ -38,15 +39,33 @@ void setNode(Graph& graph, const void* node, Launcher::NodePlan plan) {
 
 }  // namespace
 
+void Graphs::addBodies(const void* node, std::vector<const void*> graphs) {
+  const std::lock_guard lock(mutex_);
+  bodies_[node] = std::move(graphs);
+}
+
+std::vector<KernelNode> Graphs::kernelNodesWithin(const void* graph) const {
+  std::vector<KernelNode> nodes;
+  for (const KernelNode& node : parts_.backend.kernelNodesOf(graph)) {
+    std::vector<const void*> bodies;
+    if (const std::lock_guard lock(mutex_); node.kernel == nullptr && bodies_.contains(node.node))
+      bodies = bodies_.at(node.node);
+    if (bodies.empty()) nodes.push_back(node);
+    for (const void* body : bodies)
+      std::ranges::copy(kernelNodesWithin(body), std::back_inserter(nodes));
+  }
+  return nodes;
+}
+
 Status Graphs::withOurKernels(const HostCall& call, const void* graph, Graph& defined, Real real) {
   Backend& backend = parts_.backend;
   std::list<SavedNode> changed;
   for (const KernelNode& node : call.canBeAltered() && parts_.rewriter != nullptr
-                                    ? backend.kernelNodesOf(graph)
+                                    ? kernelNodesWithin(graph)
                                     : std::vector<KernelNode>()) {
     if (node.kernel == nullptr) {
-      ++defined.counts[{&parts_.launches.addKernel("a conditional node", {}, {}),
-                        "its body gets checks only with -fsanitize-cudamem"}];
+      ++defined.counts[{&parts_.launches.addKernel("a graph's node", {}, {}),
+                        "the driver does not say what it runs"}];
       continue;
     }
     const bool hasEntered = backend.enterContext(node.context);

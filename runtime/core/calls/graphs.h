@@ -52,12 +52,15 @@ class Graphs {
   Status changeNode(const HostCall& call, const void* exec, const void* node,
                     const LaunchRequest& request, FunctionRef<Status(const void* kernel)> real);
   void destroy(const void* exec);
+  // The driver names a conditional node's bodies only as it makes the node.
+  void addBodies(const void* node, std::vector<const void*> graphs);
 
   Status launch(const HostCall& call, const void* exec, StreamHandle stream,
                 FunctionRef<Status()> issue);
 
  private:
   Status withOurKernels(const HostCall& call, const void* graph, Graph& defined, Real real);
+  [[nodiscard]] std::vector<KernelNode> kernelNodesWithin(const void* graph) const;
   void store(const void* exec, Graph graph);
   [[nodiscard]] std::shared_ptr<const Graph> find(const void* exec) const;
   Status run(const Graph& graph, Launch& launch, bool mayWait, FunctionRef<Status()> issue);
@@ -69,6 +72,7 @@ class Graphs {
   HangWatch& hangs_;
   mutable std::mutex mutex_;
   std::map<const void*, std::shared_ptr<const Graph>> graphs_;
+  std::map<const void*, std::vector<const void*>> bodies_;
 };
 
 }  // namespace cudamem::core

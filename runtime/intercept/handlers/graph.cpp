@@ -75,6 +75,18 @@ constexpr auto kAnyNode = [](auto call, auto* params) {
   return status;
 };
 
+constexpr auto kAddAnyNode = [](auto call, CUgraphNode* node, CUgraph graph,
+                                const CUgraphNode* before, const auto* edges, size_t count,
+                                auto* params) {
+  const Status status = kAfter<5, kAnyNode>(call, node, graph, before, edges, count, params);
+  static_assert(int{cudaGraphNodeTypeConditional} == int{CU_GRAPH_NODE_TYPE_CONDITIONAL});
+  if (status == core::kSuccess && static_cast<int>(params->type) == cudaGraphNodeTypeConditional) {
+    CUgraph* bodies = params->conditional.phGraph_out;
+    call->graphs.addBodies(*node, {bodies, bodies + params->conditional.size});
+  }
+  return status;
+};
+
 constexpr auto kLaunchGraph = [](auto call, CUgraphExec graph, CUstream stream) {
   return call->graphs.launch(call.host(), graph, call.stream(stream), [&] {
     return call->allocator.retryIfOutOfMemory(call.host(), [&] { return call(graph, stream); });
@@ -166,14 +178,14 @@ constexpr auto kEndCapture = [](auto call, CUstream stream, CUgraph* graph) {
 
 std::span<const Interceptor> graphInterceptors() {
   static const Interceptor kRows[] = {
-      CUDAMEM_INTERCEPT(cudaGraphAddNode, kAfter<5, kAnyNode>),
+      CUDAMEM_INTERCEPT(cudaGraphAddNode, kAddAnyNode),
       CUDAMEM_INTERCEPT(cudaGraphAddKernelNode, kNode),
       CUDAMEM_INTERCEPT(cudaGraphAddMemAllocNode, kNode),
       CUDAMEM_INTERCEPT(cudaGraphNodeSetParams, kAfter<1, kAnyNode>),
       CUDAMEM_INTERCEPT(cudaGraphKernelNodeSetParams, kNode),
       CUDAMEM_INTERCEPT(cudaGraphExecNodeSetParams, kChangeAnyNode),
       CUDAMEM_INTERCEPT(cudaGraphExecKernelNodeSetParams, kChangeKernelNode),
-      CUDAMEM_INTERCEPT(cuGraphAddNode, kAfter<5, kAnyNode>),
+      CUDAMEM_INTERCEPT(cuGraphAddNode, kAddAnyNode),
       CUDAMEM_INTERCEPT(cuGraphAddKernelNode, kNode),
       CUDAMEM_INTERCEPT(cuGraphAddMemAllocNode, kNode),
       CUDAMEM_INTERCEPT(cuGraphNodeSetParams, kAfter<1, kAnyNode>),

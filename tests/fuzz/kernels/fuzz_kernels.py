@@ -43,7 +43,7 @@ def build(folder: Path, prefix: Path, seeds: range, variant: str, architecture: 
     commands = [[*clang, "-Xarch_device", level, *common, "-o", str(batch / "batch")]]
     if variant.startswith("lifted"):
         toolkit = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
-        commands = lifted_commands(prefix, toolkit, common, clang, batch / "batch")
+        commands = lifted_commands(prefix, toolkit, common, clang, batch / "batch", lines=True)
     for command in commands:
         subprocess.run(command, env=os.environ | {"CUDAMEM_PROOFS": proofs}, check=True)
     return batch

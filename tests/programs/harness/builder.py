@@ -110,7 +110,11 @@ class Builder:
             flags += precompiled_header_flags([*compiler, "-fsanitize-cudamem"], cache)
         if level == lifted.LEVEL:
             common = [str(source), "-std=c++17", f"-I{PROGRAMS}"]
-            return lifted.lifted_commands(self.prefix, self.toolkit, common, compiler + flags, binary)
+            # A program that is simply correct must also be left alone when its PTX has no lines.
+            lines = markers.has_faulty_run
+            return lifted.lifted_commands(
+                self.prefix, self.toolkit, common, compiler + flags, binary, lines=lines
+            )
         last_step = [str(source), *flags, "-o", str(binary)]
         return [compiler + expand(step) for step in [*markers.steps_before, last_step]]
 

@@ -9,12 +9,12 @@ LEVEL = "lifted"
 
 
 def lifted_commands(
-    prefix: Path, toolkit: Path, common: list[str], clang: list[str], binary: Path
+    prefix: Path, toolkit: Path, common: list[str], clang: list[str], binary: Path, *, lines: bool
 ) -> list[list[str]]:
     """`common` has the source and the flags that both compilers take, and `clang` is a command."""
     ptx, bitcode = f"{binary}.ptx", f"{binary}.bc"
-    nvcc = [str(toolkit / "bin/nvcc"), "-arch=sm_90", "-lineinfo", "-w", f"-I{prefix}/include"]
-    nvcc += ["--extended-lambda", "--expt-relaxed-constexpr"]
+    nvcc = [str(toolkit / "bin/nvcc"), "-arch=sm_90", "-w", f"-I{prefix}/include"]
+    nvcc += ["--extended-lambda", "--expt-relaxed-constexpr", *["-lineinfo"] * lines]
     # Clang registers kernels only if there is an image, which the CPU backend never reads.
     host = ["--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", ptx]
     return [

@@ -1,0 +1,64 @@
+"""`cudamem instrument`, on nvcc's PTX and on text that is not PTX."""
+
+import os
+
+from workspace import CUDAMEM, DEMO, TOOLKIT, Workspace
+
+HEADER = ".version 8.8\n.target sm_90\n.address_size 64\n"
+KERNEL = """.visible .entry {name}(.param .u64 out) {{
+  .reg .b32 %r<5>;
+  .reg .b64 %rd<3>;
+  ld.param.u64 %rd1, [out];
+  {body};
+  ret;
+}}
+"""
+STORE = KERNEL.format(name="store", body="st.global.u32 [%rd1], 7")
+
+
+class Instrument(Workspace):
+    def instrument(self, text, status=0):
+        (self.folder / "in.ptx").write_bytes(text.encode())
+        return self.call(CUDAMEM, "instrument", "in.ptx", "-o", "out.ptx", status=status)
+
+    def assert_refused(self, text, reason):
+        self.write("out.ptx", "precious")
+        self.assertRegex(self.instrument(text, status=65), f"error: in.ptx: .*{reason}")
+        self.assertEqual((self.folder / "out.ptx").read_text(), "precious")
+
+    def test_ptxas_accepts_checked_ptx_of_nvcc(self):
+        for flag in ("-lineinfo", "-G", "-arch=sm_75"):
+            self.call(TOOLKIT / "bin/nvcc", "-ptx", flag, DEMO, "-o", "in.ptx")
+            output = self.call(CUDAMEM, "instrument", "in.ptx", "-o", "out.ptx", PATH="")
+            self.assertIn("1 of 1 kernels rewritten", output)
+            self.assertIn("__cudamem_state", (self.folder / "out.ptx").read_text())
+            self.call(TOOLKIT / "bin/ptxas", "-arch=sm_90", "out.ptx")
+
+    def test_it_says_what_it_could_not_check(self):
+        odd = KERNEL.format(name="odd", body="frobnicate.sync")
+        fetch = "tex.1d.v4.u32.s32 {%r1, %r2, %r3, %r4}, [%rd1, {%r0}]; st.u32 [%rd1], %r1"
+        output = self.instrument(HEADER + STORE + odd + KERNEL.format(name="fetch", body=fetch))
+        self.assertIn("odd is not checked: we do not know the instruction frobnicate", output)
+        self.assertRegex(output, r"in\.ptx:22:.*texture")
+        self.assertIn("2 of 3 kernels rewritten", output)
+
+    def test_line_ends_do_not_matter(self):
+        self.instrument(HEADER + STORE)
+        clean = (self.folder / "out.ptx").read_text()
+        self.instrument((HEADER + STORE).replace("\n", "\r\n"))
+        self.assertEqual((self.folder / "out.ptx").read_text(), clean)
+
+    def test_bad_input_is_refused_and_the_output_is_spared(self):
+        self.assert_refused((HEADER + STORE)[:-20], "line 4: .*cut short")
+        self.assert_refused(HEADER.replace("8.8", "12.3") + STORE, "12.3 is newer than")
+        self.assert_refused("int main() {}", "not PTX")
+        self.assert_refused(HEADER + ".entry k() " + "{" * 300 + "}" * 300, "nested more than 256")
+
+    def test_a_module_past_the_size_limit_is_refused(self):
+        os.truncate(self.write("huge.ptx", HEADER), 2**30 + 1)
+        output = self.call(CUDAMEM, "instrument", "huge.ptx", "-o", "out.ptx", status=65)
+        self.assertIn("larger than 1 GiB", output)
+
+    def test_checked_ptx_is_not_checked_again(self):
+        self.instrument(HEADER + STORE)
+        self.assert_refused((self.folder / "out.ptx").read_text(), "checked already")

@@ -1,0 +1,1 @@
+cudamem_add_unit_test(rewriting_test SOURCES rewriter_test.cpp LIBRARIES cudamem_runtime_rewriting)
