@@ -10,13 +10,19 @@ execute_process(COMMAND ${Python3_EXECUTABLE} -c "import sys; print(sys.executab
 unset(CMAKE_RUNTIME_OUTPUT_DIRECTORY)
 unset(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
 
-# cudamem_add_unit_test(<name> SOURCES <file>... [LIBRARIES <target>...])
+cudamem_precompile(cudamem_test_headers HEADERS <gmock/gmock.h> LIBRARIES GTest::gmock)
+
+# cudamem_add_unit_test(<name> SOURCES <file>... [LIBRARIES <target>...] [HEADERS_FROM <target>])
 # A GoogleTest program, with gmock's matchers, whose cases CTest lists one by one.
 function(cudamem_add_unit_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADERS_FROM" "SOURCES;LIBRARIES")
+  if(NOT arg_HEADERS_FROM)
+    set(arg_HEADERS_FROM cudamem_test_headers)
+  endif()
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  cudamem_reuse_headers(${name} ${arg_HEADERS_FROM})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES LABELS unit TIMEOUT 120)
 endfunction()

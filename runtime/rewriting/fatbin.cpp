@@ -10,6 +10,7 @@ namespace cudamem::core {
 namespace {
 
 constexpr uint32_t kWrapperMagic = 0x466243b1;
+constexpr uint32_t kLinkedVersion = 2;
 constexpr uint32_t kFatbinMagic = 0xba55ed50;
 constexpr uint32_t kElfMagic = 0x464c457f;
 constexpr uint16_t kPtxKind = 1;
@@ -22,6 +23,7 @@ struct Wrapper {
   uint32_t magic;
   uint32_t version;
   const void* fatbin;
+  const void* const* units;  // In the linked version. Ends with null.
 };
 
 struct FatbinHeader {
@@ -72,6 +74,18 @@ std::string_view extentOfImage(const void* image) {
     return {bytes, header.headerBytes + header.entriesBytes};
   }
   return startsWith(bytes, kElfMagic) ? std::string_view() : bytes;
+}
+
+std::vector<std::string_view> unitsOfImage(const void* image) {
+  std::vector<std::string_view> units;
+  const auto* wrapper = static_cast<const Wrapper*>(image);
+  if (!startsWith(static_cast<const char*>(image), kWrapperMagic) ||
+      wrapper->version != kLinkedVersion) {
+    return units;
+  }
+  for (const void* const* unit = wrapper->units; unit != nullptr && *unit != nullptr; ++unit)
+    units.push_back(extentOfImage(*unit));
+  return units;
 }
 
 std::vector<ImageEntry> entriesOf(std::string_view image) {

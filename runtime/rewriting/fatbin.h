@@ -28,6 +28,9 @@ struct ImageEntry {
 // for a cubin, which has no PTX that we read.
 std::string_view extentOfImage(const void* image);
 
+// The fatbins of the files that -rdc linked into such an image.
+std::vector<std::string_view> unitsOfImage(const void* image);
+
 // Takes any bytes, and leaves out what is damaged.
 std::vector<ImageEntry> entriesOf(std::string_view image);
 

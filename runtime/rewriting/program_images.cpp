@@ -10,11 +10,14 @@ namespace cudamem::core {
 
 void ProgramImages::add(const void* handle, const void* image) {
   const std::string_view bytes = extentOfImage(image);
-  auto made = std::make_shared<ProgramImage>(ProgramImage{"", entriesOf(bytes)});
+  auto made = std::make_shared<ProgramImage>();
+  made->entries = entriesOf(bytes);
   // What cudart loads stays until it is unloaded, and may be hundreds of megabytes.
   Dl_info object;
   const bool staysPut = bytes.data() != image && dladdr(bytes.data(), &object) != 0;
-  if (!staysPut) {
+  if (staysPut) {
+    for (const std::string_view unit : unitsOfImage(image)) made->units.add(unit);
+  } else {
     if (std::ranges::any_of(made->entries, &ImageEntry::isPtx)) made->copy = bytes;
     made->entries = entriesOf(made->copy);
   }
@@ -24,7 +27,8 @@ void ProgramImages::add(const void* handle, const void* image) {
 void ProgramImages::addFile(const void* handle, const char* path) {
   std::ostringstream bytes;
   bytes << std::ifstream(path, std::ios::binary).rdbuf();
-  auto made = std::make_shared<ProgramImage>(ProgramImage{std::move(bytes).str(), {}});
+  auto made = std::make_shared<ProgramImage>();
+  made->copy = std::move(bytes).str();
   made->entries = entriesOf(made->copy);
   insert(handle, std::move(made));
 }

@@ -5,13 +5,14 @@
 #include <memory>
 #include <mutex>
 
-#include "rewriting/fatbin.h"
+#include "rewriting/linked_units.h"
 
 namespace cudamem::core {
 
 struct ProgramImage {
   std::string copy;  // Empty if the entries lie in a loaded object.
   std::vector<ImageEntry> entries;
+  LinkedUnits units;
 };
 
 // Thread-safe.

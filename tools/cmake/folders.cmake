@@ -25,3 +25,25 @@ function(cudamem_add_folder)
     target_link_libraries(${arg_NAME} PUBLIC ${arg_USES} ${arg_LIBRARIES})
   endif()
 endfunction()
+
+# cudamem_precompile(<name> HEADERS <header>... [LIBRARIES <target>...])
+#
+# Makes a target from which others reuse the headers. Parsing them anew for each file would take
+# most of the time of the build, and of clang-tidy.
+function(cudamem_precompile name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;LIBRARIES")
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  target_precompile_headers(${name} PRIVATE ${CUDAMEM_STANDARD_HEADERS} ${arg_HEADERS})
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+# For a program: its code must be of the same kind as the headers', which are made for libraries.
+function(cudamem_reuse_headers program from)
+  target_compile_options(${program} PRIVATE -fPIC)
+  target_precompile_headers(${program} REUSE_FROM ${from})
+endfunction()
+
+set(CUDAMEM_STANDARD_HEADERS <algorithm> <atomic> <chrono> <deque> <filesystem> <fstream>
+  <functional> <map> <memory> <mutex> <optional> <set> <span> <thread> <unordered_map> <vector>)

@@ -24,12 +24,13 @@ RewrittenKernels::Known* RewrittenKernels::find(const FoundKernel& kernel) {
   const FunctionAttributes attributes = device_.attributes(kernel.function);
   const ImageEntry* ptx =
       choosePtx(image->entries, attributes.ptxArchitecture, attributes.binaryArchitecture);
+  if (ptx == nullptr)
+    ptx = image->units.find(kernel.name, attributes.ptxArchitecture, attributes.binaryArchitecture);
   Rewriter::Answer description =
-      ptx != nullptr
-          ? rewriter_.describe(*ptx, kernel.name)
-          : Rewriter::Answer{fmt::format(
-                "it has no PTX; if it is yours, build it without -rdc and with nvcc -arch=sm_{}",
-                attributes.binaryArchitecture)};
+      ptx != nullptr ? rewriter_.describe(*ptx, kernel.name)
+                     : Rewriter::Answer{fmt::format(
+                           "it has no PTX; if it is yours, build it with nvcc -arch=sm_{}",
+                           attributes.binaryArchitecture)};
   const std::lock_guard lock(mutex_);
   return &known_
               .try_emplace(

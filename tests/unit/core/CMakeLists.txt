@@ -9,5 +9,7 @@ add_library(cudamem_core_tsan STATIC ${core_sources} ${PROJECT_SOURCE_DIR}/runti
 target_link_libraries(cudamem_core_tsan PUBLIC cudamem_runtime_backend cudamem_runtime_rewriting cudamem_backtrace)
 target_compile_options(cudamem_core_tsan PUBLIC -fsanitize=thread -g1)
 target_link_options(cudamem_core_tsan PUBLIC -fsanitize=thread)
+target_precompile_headers(cudamem_core_tsan PRIVATE ${CUDAMEM_STANDARD_HEADERS} <spdlog/fmt/fmt.h>)
 set_target_properties(cudamem_core_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-cudamem_add_unit_test(threads_test SOURCES threads_test.cpp LIBRARIES cudamem_core_tsan)
+cudamem_add_unit_test(threads_test SOURCES threads_test.cpp LIBRARIES cudamem_core_tsan
+  HEADERS_FROM cudamem_core_tsan)

@@ -54,5 +54,29 @@ TEST_F(Rewriting, ARewriterThatHangsIsStopped) {
               ElementsAre(HasSubstr("took over 1 s")));
 }
 
+// The text of the unit that has the kernel.
+std::string_view unitWith(const std::string& kernel, std::initializer_list<const char*> texts) {
+  LinkedUnits units;
+  for (const char* text : texts) units.add(text);
+  const ImageEntry* found = units.find(kernel, 90, 90);
+  return found != nullptr ? found->bytes : "none";
+}
+
+TEST(LinkedUnits, GiveTheFileThatDefinesAKernel) {
+  const char* first = ".visible .entry a(\n.weak .entry both(\n.extern .entry b\n(";
+  const char* second = ".visible .entry b()\n.weak .entry both(";
+  EXPECT_EQ(unitWith("a", {first, second}), first);
+  EXPECT_EQ(unitWith("b", {first, second}), second);
+  EXPECT_EQ(unitWith("both", {first, second}), first);
+  EXPECT_EQ(unitWith("c", {first, second}), "none");
+}
+
+TEST(LinkedUnits, DoNotGiveCodeThatTheLinkerReplaced) {
+  const char* weak = ".weak .func  (.param .b32 r) hook(\n.visible .entry a(";
+  EXPECT_EQ(unitWith("a", {weak, ".weak .func  (.param .b32 r) hook("}), weak);
+  EXPECT_EQ(unitWith("a", {weak, ".visible .func  (.param .b32 r) hook("}), "none");
+  EXPECT_EQ(unitWith("a", {".entry a(", ".entry a("}), "none");
+}
+
 }  // namespace
 }  // namespace cudamem::core
