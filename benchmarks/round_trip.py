@@ -2,7 +2,7 @@
 """Tests the lifter alone: PTX goes to IR and back with no checks, and must keep its bits and speed.
 
 `build` compiles each workload twice with nvcc, once with its PTX lifted and emitted. `time` needs
-a GPU, and compares the two builds' times and every byte that cudaMemcpy brought to the host.
+a GPU, and compares the two builds' times and every byte that a copy brought to the host.
 """
 
 import argparse
@@ -40,7 +40,7 @@ def build_one(args: argparse.Namespace, source: Path) -> None:
     nvcc = [str(TOOLKIT / "bin/nvcc"), f"-arch={args.arch}", "-std=c++17", "-O3", "-lineinfo"]
     nvcc += [NVCC_SPELLING.get(flag, flag) for flag in flags]
     nvcc += [f"-I{source.parent.parent}", str(source), str(DIGEST_SOURCE)]
-    nvcc += ["-Xlinker", "--wrap=cudaMemcpy", "-o"]
+    nvcc += ["-Xlinker", "--wrap=cudaMemcpy,--wrap=cudaMemcpyAsync", "-o"]
     output_of([*nvcc, str(args.folder / f"{source.stem}.original")])
     steps = output_of([*nvcc, str(args.folder / f"{source.stem}.lifted"), "--dryrun"])
     rewriter = args.prefix / "libexec/cudamem/rewriter"

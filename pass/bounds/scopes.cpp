@@ -18,28 +18,32 @@ bool letsAddressGo(const Use& use) {
     return !call->isInlineAsm() && !isa<IntrinsicInst>(call) && call->isArgOperand(&use) &&
            !call->doesNotCapture(call->getArgOperandNo(&use));
   }
-  if (isa<PtrToIntInst>(user)) return use->getType()->getPointerAddressSpace() == kGenericSpace;
+  if (isa<PtrToIntOperator>(user)) return use->getType()->getPointerAddressSpace() == kGenericSpace;
   return isa<InsertValueInst, InsertElementInst, ReturnInst>(user) ||
          (isa<StoreInst>(user) && use.getOperandNo() != StoreInst::getPointerOperandIndex());
 }
 
-SetVector<Value*> escapingVariables(Function& function) {
-  SetVector<Value*> variables;
-  for (Instruction& instruction : instructions(function)) {
-    for (const Use& use : instruction.operands()) {
-      if (!use->getType()->isPointerTy() || !letsAddressGo(use)) continue;
-      SmallVector<const Value*> objects;
-      getUnderlyingObjects(use, objects, nullptr, /*MaxLookup=*/0);
-      for (const Value* object : objects) {
-        const std::optional<Root> root = variableAt(*object, function.getDataLayout());
-        const auto* slot = dyn_cast<AllocaInst>(object);
-        if (root && root->kind != kUnbounded && (slot == nullptr || slot->isStaticAlloca()) &&
-            (root->space == abi::Space::Shared || root->space == abi::Space::Local)) {
-          variables.insert(const_cast<Value*>(object));
-        }
+void addEscaping(const User& user, const DataLayout& layout, SetVector<Value*>& variables) {
+  for (const Use& use : user.operands()) {
+    if (const auto* folded = dyn_cast<ConstantExpr>(use)) addEscaping(*folded, layout, variables);
+    if (!use->getType()->isPointerTy() || !letsAddressGo(use)) continue;
+    SmallVector<const Value*> objects;
+    getUnderlyingObjects(use, objects, nullptr, /*MaxLookup=*/0);
+    for (const Value* object : objects) {
+      const std::optional<Root> root = variableAt(*object, layout);
+      const auto* slot = dyn_cast<AllocaInst>(object);
+      if (root && root->kind != kUnbounded && (slot == nullptr || slot->isStaticAlloca()) &&
+          (root->space == abi::Space::Shared || root->space == abi::Space::Local)) {
+        variables.insert(const_cast<Value*>(object));
       }
     }
   }
+}
+
+SetVector<Value*> escapingVariables(Function& function) {
+  SetVector<Value*> variables;
+  for (const Instruction& instruction : instructions(function))
+    addEscaping(instruction, function.getDataLayout(), variables);
   return variables;
 }
 

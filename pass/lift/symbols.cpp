@@ -30,6 +30,8 @@ Function* declareSystemCall(Module& module, StringRef name) {
   if (name == "malloc") return declare(pointer, size);
   if (name == "free") return declare(nothing, pointer);
   if (name == "__assertfail") return declare(nothing, pointer, pointer, word, pointer, size);
+  if (name == "cudaGraphSetConditional") return declare(nothing, size, word);
+  if (name == "cudaGraphLaunch") return declare(word, size, size);
   if (name.starts_with("cuda") || name.starts_with("__cuda")) {
     throw Unsupported("it calls the device runtime, as for a launch from the device");
   }

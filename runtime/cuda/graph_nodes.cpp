@@ -13,8 +13,10 @@ void forEachNode(const Driver& driver, CUgraph graph,
   std::vector<CUgraphNode> nodes(count);
   driver.cuGraphGetNodes(graph, nodes.data(), &count);
   for (CUgraphNode node : nodes) {
-    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-    driver.cuGraphNodeGetType(node, &type);
+    CUgraphNodeType type{};
+    // Like a conditional node, one of no known type may hide kernels.
+    if (driver.cuGraphNodeGetType(node, &type) != CUDA_SUCCESS)
+      type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
     CUgraph child = nullptr;
     if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
         driver.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {

@@ -127,6 +127,7 @@ CUresult cuGetErrorString(CUresult, const char** text) { return answer(text, "re
 CUresult cuDeviceGetCount(int* count) {
   return state().contexts.empty() ? CUDA_ERROR_NOT_INITIALIZED : answer(count, 2);
 }
+CUresult cuDeviceGet(CUdevice* device, int ordinal) { return answer(device, ordinal); }
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) { return answer(bytes, size_t{8} << 30); }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   return answer(value, attribute == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS ? 0

@@ -480,8 +480,9 @@ std::vector<Handlers::Row> Handlers::queryRows() {
 
 std::vector<Handlers::Row> Handlers::lifetimeRows() {
   return {
-    ROW(cuCtxSetLimit, CALL(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, 2048);
-        EXPECT_EQ(context->limits[CU_LIMIT_STACK_SIZE], 2048U)),
+    ROW(cuDeviceGet, CUdevice device = 0; CALL(cuDeviceGet, &device, 1); EXPECT_EQ(device, 1)),
+        ROW(cuCtxSetLimit, CALL(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, 2048);
+            EXPECT_EQ(context->limits[CU_LIMIT_STACK_SIZE], 2048U)),
         ROW(cuCtxGetLimit, CALL(cuCtxGetLimit, &bytes, CU_LIMIT_STACK_SIZE);
             EXPECT_EQ(bytes, 2048U)),
         ENDS_CONTEXT(cuCtxDestroy, ending),

@@ -83,6 +83,11 @@ class Rewriting(Workspace):
         self.assertIn("only code that was built with -fsanitize-cudamem", output.splitlines()[0])
         self.assertIn("original fill", output)
 
+    def test_a_program_without_launches_keeps_its_status(self):
+        output = self.run_checked(PROGRAM, "data", "kernels.ptx", "fill", "allocate")
+        self.assertIn("0 checked launches by 1 process", output)
+        self.run_checked("true", status=67)
+
     def test_graphs_run_our_code_and_show_the_programs(self):
         for step in ("replay", "conditional"):
             output = self.run_checked(PROGRAM, "data", "kernels.ptx", "fill", step)

@@ -38,7 +38,8 @@ Route chooseRoute(bool mayRewrite) {
   if (const std::string before = environmentValue("LD_LIBRARY_PATH"); !before.empty())
     path += ":" + before;
   return {"checking every kernel that has PTX, or was built with -fsanitize-cudamem",
-          {{"LD_LIBRARY_PATH", path}, {abi::kDriverVariable, driver}}};
+          {{"LD_LIBRARY_PATH", path}, {abi::kDriverVariable, driver}},
+          true};
 }
 
 }  // namespace cudamem::tools

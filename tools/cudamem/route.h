@@ -9,6 +9,7 @@ namespace cudamem::tools {
 struct Route {
   std::string description;  // For the run's first line.
   std::map<std::string, std::string> environment;
+  bool seesEveryLaunch = false;
 };
 
 // Throws Error if our own files are missing.

@@ -43,6 +43,13 @@ std::string optionsForChildren(const std::string& userOptions, const Path& logFo
   return core::independentOfFolder(text);  // A mistake shows now, and not in every test.
 }
 
+// A program that launches no kernel has still had all its calls checked.
+bool isVacuous(const Totals& totals, const Route& route) {
+  const bool launchedNothing =
+      route.seesEveryLaunch && totals.processes != 0 && totals.uncheckedLaunches == 0;
+  return totals.checkedLaunches == 0 && !launchedNothing;
+}
+
 }  // namespace
 
 int runCommand(const Words& words) {
@@ -77,7 +84,7 @@ int runCommand(const Words& words) {
                                " could not be logged; see the command's own output");
   } else if (results.findings.empty()) {
     status = results.problems.empty() ? 0 : kBadLogStatus;
-    if (totals.checkedLaunches == 0) {
+    if (isVacuous(totals, route)) {
       status = kNothingCheckedStatus;
       results.problems.emplace_back(
           "no checked kernel ran, so nothing was checked. Build with PTX or with "

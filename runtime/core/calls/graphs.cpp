@@ -64,8 +64,7 @@ Status Graphs::withOurKernels(const HostCall& call, const void* graph, Graph& de
                                     ? kernelNodesWithin(graph)
                                     : std::vector<KernelNode>()) {
     if (node.kernel == nullptr) {
-      ++defined.counts[{&parts_.launches.addKernel("a graph's node", {}, {}),
-                        "the driver does not say what it runs"}];
+      setNode(defined, node.node, launcher_.unknownNode());
       continue;
     }
     const bool hasEntered = backend.enterContext(node.context);

@@ -203,11 +203,17 @@ void Launcher::addGraphNode(const HostCall& call, const LaunchRequest& request) 
 
 Launcher::NodePlan Launcher::planNode(const HostCall& call, const LaunchRequest& request) {
   const Found found = findKernel(call, request.kernel);
-  if (found.kernel == nullptr || isCountedAsNode(*found.kernel)) return {};
+  if (found.kernel == nullptr) return unknownNode();
+  if (isCountedAsNode(*found.kernel)) return {};
   Launch launch;
   const LaunchPlan plan = prepare(found, request, Choice::ForGraph, launch).plan;
   noteInGraph(found, launch);
   return {found.kernel, found.kernel->facts, plan.whyUnchecked};
+}
+
+Launcher::NodePlan Launcher::unknownNode() {
+  return {nullptr, &parts_.launches.addKernel("a graph's node", {}, {}),
+          "the driver does not say what it runs"};
 }
 
 void Launcher::noteInGraph(Found found, const Launch& launch) {

@@ -51,6 +51,7 @@ class Launcher {
     const char* whyUnchecked = nullptr;  // If null, it is to run the SelfContained variant.
   };
   NodePlan planNode(const HostCall& call, const LaunchRequest& request);
+  NodePlan unknownNode();
   // Whether some graph has a kernel that may wait.
   [[nodiscard]] bool graphsMayWait() const { return graphsMayWait_; }
 

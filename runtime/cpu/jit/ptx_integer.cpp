@@ -139,6 +139,21 @@ Value* emitVideoLane(PtxOperation& op, StringRef name, Value* a, Value* b) {
   return ir.CreateZExt(PtxOperation(ir, comparison, {a, b}, 1).emit().front(), a->getType());
 }
 
+// add, min and max of s16x2 and u16x2.
+Value* emitHalves(PtxOperation& op) {
+  Values parts;
+  for (unsigned lane = 0; lane < 2; ++lane) {
+    const std::string scalar =
+        (op.opcode() + (op.has("relu") ? ".relu" : "") + (op.type().isSigned() ? ".s16" : ".u16"))
+            .str();
+    const auto half = [&](size_t source) {
+      return extractLane(op.ir, op.source(source, kB32), lane, 16);
+    };
+    parts.push_back(PtxOperation(op.ir, scalar, {half(0), half(1)}, 1).emit().front());
+  }
+  return packLanes(op.ir, parts);
+}
+
 // vadd2, vabsdiff4 and their like, without selectors or masks.
 Value* emitVideo(PtxOperation& op) {
   Emitter& ir = op.ir;
@@ -196,6 +211,8 @@ std::optional<Values> emitIntegerArithmetic(PtxOperation& op) {
 std::optional<Values> emitPackedIntegers(PtxOperation& op) {
   if (op.is("dp4a") || op.is("dp2a")) return Values{emitDotProduct(op)};
   const StringRef opcode = op.opcode();
+  if (op.types().size() == 1 && op.type().lanes == 2 && !op.type().isFloat())
+    return Values{emitHalves(op)};
   if (opcode.starts_with("v") && (opcode.ends_with("2") || opcode.ends_with("4"))) {
     return Values{emitVideo(op)};
   }

@@ -1,4 +1,4 @@
-// Contexts' limits, and their ends.
+// The start of a program's use of CUDA, contexts' limits, and their ends.
 
 #include "intercept/handlers/interceptor.h"
 
@@ -59,10 +59,16 @@ constexpr auto kGetLimit = [](auto call, size_t* value, auto limit) {
   return status;
 };
 
+// To be handled starts the sanitizer, so a process that only asks about its GPU is counted too.
+constexpr auto kFirstUse = [](auto call, CUdevice* device, int ordinal) {
+  return call(device, ordinal);
+};
+
 }  // namespace
 
 std::span<const Interceptor> lifetimeInterceptors() {
   static const Interceptor kRows[] = {
+      CUDAMEM_INTERCEPT(cuDeviceGet, kFirstUse),
       CUDAMEM_INTERCEPT(cudaDeviceSetLimit, kSetLimit),
       CUDAMEM_INTERCEPT(cuCtxSetLimit, kSetLimit),
       CUDAMEM_INTERCEPT(cudaDeviceGetLimit, kGetLimit),

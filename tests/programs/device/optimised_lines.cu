@@ -1,4 +1,5 @@
 // Each fault is in an access that the optimiser merges with another or moves out of its loop.
+// FLAG-ONLY: nvcc's optimiser has merged the lines
 #include "program.h"
 
 __global__ void mergedStores(int* evens, int* odds, int index) {

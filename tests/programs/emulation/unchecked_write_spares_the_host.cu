@@ -2,6 +2,7 @@
 // CPU-ONLY: some GPUs can reach host memory
 // UNCHECKED: the kernel is exempt
 // REPORT: the host still has 5
+// FLAG-ONLY: PTX does not show the exemption
 #include "../program.h"
 
 __global__ __attribute__((disable_sanitizer_instrumentation)) void clear(int* value) { *value = 0; }

@@ -1,4 +1,6 @@
 // Our gaps and quarantine take nothing from a pool with a limit, and little from a large volume.
+#include <cstdint>
+
 #include "program.h"
 
 uint64_t usedBytes(cudaMemPool_t pool) {
