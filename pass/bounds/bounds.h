@@ -24,7 +24,8 @@ struct CheckedFunction {
   KernelRoots* roots = nullptr;  // Null unless it is a kernel.
   uint32_t kernelId = 0;
   bool isWhollyProved = false;
-  llvm::Value* scope = nullptr;  // See scopes.h.
+  bool needsSimpleChecks = false;  // It has too many: see variants/check_budget.h.
+  llvm::Value* scope = nullptr;    // See scopes.h.
   // Where any one thread may go that has changed nothing yet: see restarts.h.
   llvm::BasicBlock* restart = nullptr;
 

@@ -17,6 +17,7 @@
 #include "bounds/fault_notes.h"
 #include "bounds/guards.h"
 #include "bounds/loop_ranges.h"
+#include "bounds/repeats.h"
 #include "bounds/scopes.h"
 #include "bounds/traps.h"
 #include "prove/infer_pointers.h"
@@ -151,7 +152,9 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   }
   copyByValueArguments(function);
   checked.scope = buildScope(checked, sites);
-  if (effort == Effort::Optimised && checked.options.useProofs) {
+  if (checked.needsSimpleChecks) {
+    judgeRepeatsOnce(checked, marks, sites);
+  } else if (effort == Effort::Optimised && checked.options.useProofs) {
     testedByLoop += versionLoops(checked, marks, sites);
   }
 

@@ -68,13 +68,6 @@ void zeroWhenSkipped(Instruction& instruction) {
   }
 }
 
-void performOnlyIf(Instruction& instruction, Value* condition) {
-  BasicBlock* head = isolate(instruction);
-  branchLikely(*head, condition, instruction.getParent(),
-               instruction.getParent()->getSingleSuccessor());
-  zeroWhenSkipped(instruction);
-}
-
 // Threads wait for a bulk copy by counting its bytes, which must arrive even if it is left out.
 void emitBytesArrived(Builder& builder, const Access& copy) {
   Value* barrier = copy.instruction->getOperand(copy.barrier->argument);
@@ -129,14 +122,31 @@ bool areFinal(Checks checks) {
   return all_of(checks, [](const Check* check) { return check->isFinal; });
 }
 
-void performIfAllowed(const Access& access, Value* allowed) {
+// A collective access goes ahead for the whole warp, or for none of it.
+Value* agreeOn(Value* allowed, const Access& access) {
   BuilderAt builder(access.instruction);
-  if (allowed == builder.getTrue()) return;
-  if (access.isCollective) {
-    allowed =
-        builder.CreateIntrinsic(Intrinsic::nvvm_vote_all_sync, {builder.getInt32(~0U), allowed});
-  }
-  performOnlyIf(*access.instruction, allowed);
+  if (!access.isCollective || allowed == builder.getTrue()) return allowed;
+  return builder.CreateIntrinsic(Intrinsic::nvvm_vote_all_sync, {builder.getInt32(~0U), allowed});
+}
+
+void performIfAllowed(const Access& access, Value* allowed) {
+  if (allowed == ConstantInt::getTrue(allowed->getContext())) return;
+  performOnlyIf(*access.instruction, agreeOn(allowed, access));
+}
+
+// Before the checks' instruction: true if `holds`, else what the slow calls say.
+Value* decideUnless(Value* holds, Checks checks) {
+  Instruction& instruction = *checks[0]->access.instruction;
+  BasicBlock* head = instruction.getParent();
+  BasicBlock* rest = head->splitBasicBlock(&instruction, "cudamem.access");
+  Instruction* slowEnd = newBlockGoingTo(rest, instruction, "cudamem.slow")->getTerminator();
+  branchLikely(*head, holds, rest, slowEnd->getParent());
+  Value* allowed = emitDecision(slowEnd, checks, emitSlowCall);
+  BuilderAt builder(&instruction);
+  PHINode* either = builder.CreatePHI(builder.getInt1Ty(), 2);
+  either->addIncoming(builder.getTrue(), head);
+  either->addIncoming(allowed, slowEnd->getParent());
+  return either;
 }
 
 // Without a test in front, for code that runs only when one has failed.
@@ -153,6 +163,8 @@ void emitBranch(Checks checks) {
   Value* holds = builder.getTrue();
   for (const Check* check : checks) holds = builder.CreateAnd(emitTest(builder, *check), holds);
   if (holds == builder.getTrue()) return;
+  if (checks[0]->access.isCollective)
+    return performIfAllowed(checks[0]->access, decideUnless(holds, checks));
 
   BasicBlock* head = isolate(instruction);
   BasicBlock* access = instruction.getParent();
@@ -160,16 +172,8 @@ void emitBranch(Checks checks) {
   Instruction* slowEnd = newBlockGoingTo(access, instruction, "cudamem.slow")->getTerminator();
   branchLikely(*head, holds, access, slowEnd->getParent());
   Value* allowed = emitDecision(slowEnd, checks, emitSlowCall);
-  if (!checks[0]->access.isCollective) {
-    branchLikely(*slowEnd->getParent(), allowed, access, after);
-    zeroWhenSkipped(instruction);
-    return;
-  }
-  builder.SetInsertPoint(&instruction);
-  PHINode* own = builder.CreatePHI(builder.getInt1Ty(), 2);
-  own->addIncoming(builder.getTrue(), head);
-  own->addIncoming(allowed, slowEnd->getParent());
-  performIfAllowed(checks[0]->access, own);
+  branchLikely(*slowEnd->getParent(), allowed, access, after);
+  zeroWhenSkipped(instruction);
 }
 
 // Memory of our own in the global space: zeros to read, or a sink to write.
@@ -309,6 +313,19 @@ void emitRegion(const GuardStep& step) {
 }
 
 }  // namespace
+
+void performOnlyIf(Instruction& instruction, Value* condition) {
+  BasicBlock* head = isolate(instruction);
+  branchLikely(*head, condition, instruction.getParent(),
+               instruction.getParent()->getSingleSuccessor());
+  zeroWhenSkipped(instruction);
+}
+
+Value* emitIsAllowed(const Check& check) {
+  BuilderAt builder(check.access.instruction);
+  Value* holds = emitTest(builder, check);
+  return holds == builder.getTrue() ? holds : agreeOn(decideUnless(holds, {&check}), check.access);
+}
 
 void emitChecks(BasicBlock& block, const std::vector<Check>& checks, const PointerOrigins& origins,
                 Effort effort) {

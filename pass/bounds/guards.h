@@ -22,4 +22,9 @@ namespace cudamem::pass {
 void emitChecks(llvm::BasicBlock& block, const std::vector<Check>& checks,
                 const PointerOrigins& origins, Effort effort);
 
+// Before the access: whether it may go ahead. A fault is recorded.
+llvm::Value* emitIsAllowed(const Check& check);
+// Where it is left out, its result is zero.
+void performOnlyIf(llvm::Instruction& instruction, llvm::Value* condition);
+
 }  // namespace cudamem::pass

@@ -16,6 +16,7 @@
 #include "image/image_writer.h"
 #include "prove/infer_pointers.h"
 #include "prove/shared_indices.h"
+#include "variants/check_budget.h"
 #include "variants/helper_versions.h"
 #include "variants/register_budget.h"
 #include "variants/stack_growth.h"
@@ -99,11 +100,12 @@ void DevicePass::check() {
   }
 
   const FunctionSet waiting = functionsThatMayWait(module_, options_);
+  const auto allowances = shareBudget(functions, marks_);
   HelperVersions helpers(module_, options_);
   for (Function* function : functions) {
     if (!isKernel(*function)) continue;
-    kernels_.emplace_back(*function, std::move(plans_[function->getName()]), helpers, sites,
-                          options_);
+    kernels_.emplace_back(*function, std::move(plans_[function->getName()]),
+                          allowances.at(function), helpers, sites, options_);
     if (waiting.contains(function)) kernels_.back().noteThatItMayWait();
   }
   const std::vector<CheckedFunction> others = helpers.finish();

@@ -95,9 +95,13 @@ class CallSurvey {
 
 }  // namespace
 
-KernelVariants::KernelVariants(Function& kernel, KernelPlan plan, HelperVersions& helpers,
-                               SiteTable& sites, const DeviceOptions& options)
-    : kernel_(&kernel), plan_(std::move(plan)), options_(&options) {
+KernelVariants::KernelVariants(Function& kernel, KernelPlan plan, Allowance allowance,
+                               HelperVersions& helpers, SiteTable& sites,
+                               const DeviceOptions& options)
+    : kernel_(&kernel),
+      plan_(std::move(plan)),
+      needsSimpleChecks_(allowance.needsSimpleChecks),
+      options_(&options) {
   info_.moduleId = sites.moduleId();
   info_.kernelId = std::max<uint32_t>(xxh3_64bits(kernel.getName()), 1);
   info_.maxThreads = launchBoundOf(kernel);
@@ -114,8 +118,8 @@ KernelVariants::KernelVariants(Function& kernel, KernelPlan plan, HelperVersions
   helpers.callChecked(kernel);
   dropPromises(kernel);
   if (!hasRoomForBounds(kernel)) return;
-  full_ = copyAs(abi::Variant::Full);
-  if (options.isOptimised()) lean_ = copyAs(abi::Variant::Lean);
+  if (allowance.full) full_ = copyAs(abi::Variant::Full);
+  if (allowance.lean && options.isOptimised()) lean_ = copyAs(abi::Variant::Lean);
 }
 
 Function* KernelVariants::copyAs(abi::Variant variant) {
@@ -134,7 +138,8 @@ Function* KernelVariants::copyAs(abi::Variant variant) {
 CheckedSummary KernelVariants::checkLean(const SourceMarks& marks, SiteTable& sites) {
   CheckedFunction lean{*lean_,       *options_,      abi::Variant::Lean,
                        &plan_.roots, info_.kernelId, plan_.provesEveryAccess};
-  const WeakVH restart = placeRestarts(lean, marks, sites);  // It may turn out to be dead.
+  // It may turn out to be dead. Its fallback has every check of the kernel.
+  const WeakVH restart = needsSimpleChecks_ ? nullptr : placeRestarts(lean, marks, sites);
   const CheckedSummary summary = checkFunction(lean, marks, sites);
   if (restart != nullptr) {
     Function* fallback = makeFallback(*plain_);
@@ -146,8 +151,9 @@ CheckedSummary KernelVariants::checkLean(const SourceMarks& marks, SiteTable& si
 
 void KernelVariants::check(const SourceMarks& marks, SiteTable& sites) {
   const auto checkAs = [&](Function& function, abi::Variant variant) {
-    return checkFunction({function, *options_, variant, &plan_.roots, info_.kernelId}, marks,
-                         sites);
+    CheckedFunction checked{function, *options_, variant, &plan_.roots, info_.kernelId};
+    checked.needsSimpleChecks = needsSimpleChecks_;
+    return checkFunction(checked, marks, sites);
   };
   if (plain_ != nullptr) {
     info_.flags |= abi::kHasPlain;

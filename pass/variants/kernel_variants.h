@@ -11,6 +11,7 @@
 #include "bounds/function_checks.h"
 #include "ir/options.h"
 #include "prove/kernel_plan.h"
+#include "variants/check_budget.h"
 #include "variants/helper_versions.h"
 
 namespace cudamem::pass {
@@ -18,8 +19,8 @@ namespace cudamem::pass {
 class KernelVariants {
  public:
   // Copies the kernel and redirects the copies' calls. The kernel itself becomes SelfContained.
-  KernelVariants(llvm::Function& kernel, KernelPlan plan, HelperVersions& helpers, SiteTable& sites,
-                 const DeviceOptions& options);
+  KernelVariants(llvm::Function& kernel, KernelPlan plan, Allowance allowance,
+                 HelperVersions& helpers, SiteTable& sites, const DeviceOptions& options);
 
   void noteThatItMayWait() { info_.flags |= abi::kMayWait; }
   [[nodiscard]] bool has(abi::KernelFlag flag) const { return (info_.flags & flag) != 0; }
@@ -39,6 +40,7 @@ class KernelVariants {
 
   llvm::Function* kernel_;
   KernelPlan plan_;
+  bool needsSimpleChecks_;
   const DeviceOptions* options_;
   abi::KernelInfo info_{};
   llvm::Function* plain_ = nullptr;

@@ -74,7 +74,9 @@ class DeviceCode(Workspace):
     def test_says_how_much_checks_enlarge_a_recursive_frame(self) -> None:
         self.write(
             "k.cu",
-            """__device__ int depth(const int* up, int at) { return at < 0 ? 0 : at ^ depth(up, up[at]) * 3; }
+            """__device__ int depth(const int* up, int at) {
+              return at < 0 ? 0 : at ^ depth(up, up[at]) * 3;
+            }
             __global__ void k(int* p) { *p = depth(p, 1); }
             """,
         )
@@ -88,7 +90,8 @@ class DeviceCode(Workspace):
             "k.cu",
             """__global__ void k(const int* from, unsigned to, unsigned barriers, unsigned bytes) {
               asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                           " [%0], [%1], %2, [%3+24];" :: "r"(to), "l"(from), "r"(bytes), "r"(barriers));
+                           " [%0], [%1], %2, [%3+24];"
+                           :: "r"(to), "l"(from), "r"(bytes), "r"(barriers));
             }
             """,
         )

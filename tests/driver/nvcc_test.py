@@ -49,7 +49,8 @@ class Projects(Workspace):
     def test_cmake_with_cuda_calls_in_cpp_files(self):
         with (self.folder / "CMakeLists.txt").open("a") as file:
             file.write(
-                "target_include_directories(scale PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})\n"
+                "target_include_directories(scale PRIVATE\n"
+                "  ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})\n"
             )
         with (self.folder / "main.cpp").open("a") as file:
             file.write("#include <cuda_runtime.h>\nvoid* memory;\n")

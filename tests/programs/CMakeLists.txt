@@ -7,7 +7,7 @@ foreach(source IN LISTS sources)
   foreach(level O0 O2 lifted)
     set(name ${program}.${level})
     set(choice ${CMAKE_CURRENT_BINARY_DIR} --only "^${name}$")
-    add_test(NAME compile.${name} COMMAND ${harness} build ${choice}
+    add_test(NAME compile.${name} COMMAND ${harness} build ${choice} --levels ${level}
       --prefix ${PROJECT_BINARY_DIR} --toolkit ${CUDAMEM_CUDA_ROOT})
     set_tests_properties(compile.${name} PROPERTIES
       FIXTURES_SETUP ${name} SKIP_RETURN_CODE 77 LABELS compile)
