@@ -132,9 +132,7 @@ class Run(Workspace):
 
     def test_passes_when_checked_kernels_ran_clean(self):
         output = self.run_fake("3", "0", status=0)
-        self.assertIn(
-            "0 findings in 3 checked launches by 1 process; 1 launch ran unchecked", output
-        )
+        self.assertRegex(output, "0 findings in 3 checked launches by 1 .* 1 launch ran unchecked")
 
     def test_fails_when_a_child_could_not_log_its_finding(self):
         self.call(CLANG, "-fsanitize-cudamem", DEMO)

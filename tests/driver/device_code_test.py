@@ -53,6 +53,23 @@ class DeviceCode(Workspace):
         for level in ("-O0", "-O2"):
             self.assertLessEqual(self.registers(INPUTS / "waiting.cu", level)["waitsAtBarrier"], 32)
 
+    def test_a_kernel_past_its_budget_keeps_one_checked_variant(self) -> None:
+        self.write(
+            "k.cu",
+            """extern "C" __global__ void big(int* p) {
+              extern __shared__ volatile int tile[];
+              const int at = *p;
+              _Pragma("unroll") for (int i = 0; i < 1200; ++i) tile[at] = i;
+            }
+            extern "C" __global__ void small(int* p) { p[*p] = 1; }
+            """,
+        )
+        ptx = self.ptx("k.cu", "-O2")
+        variants = set(re.findall(r"\.entry (big|small)(?:__cudamem_([a-z]+))?", ptx))
+        self.assertEqual({name for kernel, name in variants if kernel == "big"}, {"", "plain"})
+        self.assertIn(("small", "full"), variants)
+        self.assertLess(ptx.count("call"), 100)
+
     def test_honours_a_register_limit_from_the_command_line(self) -> None:
         self.write(
             "k.cu",

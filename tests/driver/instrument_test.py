@@ -39,8 +39,13 @@ class Instrument(Workspace):
         fetch = "tex.1d.v4.u32.s32 {%r1, %r2, %r3, %r4}, [%rd1, {%r0}]; st.u32 [%rd1], %r1"
         output = self.instrument(HEADER + STORE + odd + KERNEL.format(name="fetch", body=fetch))
         self.assertIn("odd is not checked: we do not know the instruction frobnicate", output)
-        self.assertRegex(output, r"in\.ptx:22:.*texture")
+        self.assertRegex(output, r"in\.ptx:22:.*what tex touches")
         self.assertIn("2 of 3 kernels rewritten", output)
+
+    def test_an_unchecked_kernel_can_still_name_a_checked_one(self):
+        parent = KERNEL.format(name="parent", body="mov.u64 %rd2, store")
+        self.assertIn("1 of 2 kernels rewritten", self.instrument(HEADER + STORE + parent))
+        self.call(TOOLKIT / "bin/ptxas", "-arch=sm_90", "-c", "out.ptx")
 
     def test_line_ends_do_not_matter(self):
         self.instrument(HEADER + STORE)

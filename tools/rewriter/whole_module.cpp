@@ -37,9 +37,9 @@ class GapCollector final : public DiagnosticHandler {
   StringSet<> seen_;
 };
 
-// The source's text, in which each kernel that was lifted is its own Plain variant. That is the
-// program's code to the letter, so the module's copy goes.
-std::string withKernelsAsPlain(const ptx::Module& source, Module& module) {
+// Plain is the program's code to the letter, so the module's copy goes. Returns the names that the
+// source's kernels take in its place.
+StringMap<std::string> dropPlainVariants(Module& module) {
   const StringRef infix = abi::infoOf(abi::Variant::Plain).infix;
   StringMap<std::string> plainNames;
   for (Function& function : make_early_inc_range(module)) {
@@ -49,12 +49,23 @@ std::string withKernelsAsPlain(const ptx::Module& source, Module& module) {
                                                             : (function.getName() + infix).str();
     if (function.getName().contains(infix)) function.eraseFromParent();
   }
+  return plainNames;
+}
+
+// The source's text. Device code may launch a kernel by its old name, so a declaration of the one
+// that has that name in `emitted` goes before each that is renamed.
+std::string withKernelsRenamed(const ptx::Module& source, const StringMap<std::string>& names,
+                               const ptx::Module& emitted) {
+  StringMap<StringRef> heads;
+  for (const ptx::Function& function : emitted.functions)
+    heads[function.name] = function.text.take_front(function.text.find(')') + 1);
   std::string text;
   const char* from = source.text.begin();
   for (const ptx::Function& kernel : source.functions) {
-    const auto plain = plainNames.find(kernel.name);
-    if (kernel.body.empty() || plain == plainNames.end()) continue;
-    text.append(from, kernel.name.begin()).append(plain->second);
+    const auto name = names.find(kernel.name);
+    if (name == names.end()) continue;
+    text.append(from, kernel.text.begin()).append(heads.lookup(kernel.name)).append(";\n");
+    text.append(kernel.text.begin(), kernel.name.begin()).append(name->second);
     from = kernel.name.end();
   }
   return text.append(from, source.text.end()) + "\n";
@@ -96,10 +107,13 @@ Rewritten rewriteModule(const ptx::Module& source, StringRef name, Output output
   StringSet<> declared;
   for (const ptx::Variable& variable : source.variables) declared.insert(variable.name);
   for (const ptx::Function& function : source.functions) declared.insert(function.name);
-  result.bytes = headerFor(source) + withKernelsAsPlain(source, module);
+  const StringMap<std::string> plainNames = dropPlainVariants(module);
   reachVariablesThroughTable(module);
-  result.bytes +=
+  const std::string header = headerFor(source);
+  const std::string emitted =
       emitPtx(module, source, [&](StringRef symbol) { return declared.contains(symbol); });
+  result.bytes =
+      header + withKernelsRenamed(source, plainNames, ptx::readModule(header + emitted)) + emitted;
   return result;
 }
 

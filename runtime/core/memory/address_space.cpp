@@ -201,8 +201,8 @@ void AddressSpace::insertLearned(const PointerInfo& info, uint64_t address) {
   const std::lock_guard lock(mutex_);
   // Another thread may have just allocated it, and knows more.
   const Block* known = map_.find(info.base);
-  if (known != nullptr && known->extent().end == info.base + info.sizeBytes &&
-      known->base == info.base) {
+  if (map_.find(address) != nullptr || (known != nullptr && known->base == info.base &&
+                                        known->extent().end == info.base + info.sizeBytes)) {
     return;
   }
   // The driver knows only the memory that holds an image's variables, and not their bounds.
@@ -244,11 +244,11 @@ bool AddressSpace::confirm(uint64_t address) {
                                     : info && info->base == ours->base &&
                                           info->base + info->sizeBytes == ours->extent().end;
   if (isSame) return true;
-  const bool isStillOurs = with([&](AllocationMap& map) {
+  with([&](AllocationMap& map) {
+    // Another thread may have put its own block there meanwhile.
     const Block* block = map.edit(ours->base);
-    return block != nullptr && block->serial == ours->serial;
+    if (block != nullptr && block->serial == ours->serial) remember(*map.erase(ours->base), 0);
   });
-  if (isStillOurs) retire(ours->base, 0);
   learn(address);
   return false;
 }

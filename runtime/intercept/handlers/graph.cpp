@@ -82,7 +82,8 @@ constexpr auto kAddAnyNode = [](auto call, CUgraphNode* node, CUgraph graph,
   static_assert(int{cudaGraphNodeTypeConditional} == int{CU_GRAPH_NODE_TYPE_CONDITIONAL});
   if (status == core::kSuccess && static_cast<int>(params->type) == cudaGraphNodeTypeConditional) {
     CUgraph* bodies = params->conditional.phGraph_out;
-    call->graphs.addBodies(*node, {bodies, bodies + params->conditional.size});
+    call->graphs.addBodies(*node,
+                           std::vector<const void*>(bodies, bodies + params->conditional.size));
   }
   return status;
 };

@@ -447,8 +447,10 @@ TEST_F(HostChecksTest, ASkippedKernelRunsUntouchedAndIsCounted) {
   std::string line;
   std::getline(std::ifstream(summary), line);
   std::filesystem::remove(summary);
-  EXPECT_EQ(line, R"({"pid":)" + std::to_string(getpid()) +
-                      R"(,"checked_launches":0,"unchecked_launches":1,"unlogged_findings":0})");
+  EXPECT_EQ(line, R"({"checked_launches":0,"kernels":[{"name":"fill",)"
+                  R"("reason":"it is excluded by the options","unchecked_launches":1}],"pid":)" +
+                      std::to_string(getpid()) +
+                      R"(,"unchecked_launches":1,"unlogged_findings":0})");
 }
 
 TEST_F(HostChecksTest, TheDeviceIsToldWhichSitesAreSuppressed) {
