@@ -12,7 +12,7 @@ namespace cudamem::pass {
 namespace {
 
 std::string baseNameOf(StringRef symbol) {
-  const std::string text = symbol.str();
+  std::string text = symbol.str();
   ItaniumPartialDemangler demangler;
   if (demangler.partialDemangle(text.c_str())) return text;
   const std::unique_ptr<char, decltype(&std::free)> name(

@@ -243,7 +243,7 @@ class Device {
   virtual void releaseEvent(EventHandle event) = 0;
 
   // Compiles PTX of ours, which goes with the context. Null on failure.
-  virtual Image loadImage(std::string /*ptx*/) { return {}; }
+  virtual Image loadImage(std::string_view /*ptx*/) { return {}; }
   // Also loads the function, so that its first launch has nothing to wait for.
   virtual Function findFunction(const Image& image, const std::string& name) = 0;
   virtual std::optional<abi::AddressRange> findGlobal(const Image& image,

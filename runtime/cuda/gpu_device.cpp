@@ -310,7 +310,8 @@ class GpuDevice final : public core::Device {
     if (event != nullptr) spareEvents_.push_back(static_cast<CUevent>(event));
   }
 
-  core::Image loadImage(std::string ptx) override {
+  core::Image loadImage(std::string_view text) override {
+    std::string ptx(text);
     CUmodule module = nullptr;
     Status status = core::kSuccess;
     // A driver runs the machine code of a newer toolkit, whose PTX seldom needs its own version.

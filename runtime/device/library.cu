@@ -190,7 +190,7 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   auto [verdict, heapBlock] = judge(*current, request, violation);
   const bool isCertain = verdict.isFaulty && verdict.fault != abi::Fault::Suspect;
   if (!isCertain && !isAligned(request)) verdict = {true, abi::Fault::Misaligned, verdict.buffer};
-  if (request.traits.has(abi::kNeedsSharedOrGlobal) && isLocal(address)) {
+  if (!isCertain && request.traits.has(abi::kNeedsSharedOrGlobal) && isLocal(address)) {
     verdict = {true, abi::Fault::LocalAtomic};
   }
   if (!verdict.isFaulty) {

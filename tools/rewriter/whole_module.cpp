@@ -92,7 +92,8 @@ Rewritten rewriteModule(const ptx::Module& source, StringRef name, Output output
     pass::SiteTable sites(1);
     pass::writeModuleInfo(module, 0, pass::dataOf(module), sites);
   } else {
-    pass::DevicePass pass(module, {.isWholeProgram = true});
+    // A kernel that was left as it is may need other files, so the result must bear linking.
+    pass::DevicePass pass(module, {.isWholeProgram = lifted.unlifted.empty()});
     pass.markSources();
     pass.prove();
     pass.check();

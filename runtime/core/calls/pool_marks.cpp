@@ -3,13 +3,21 @@
 #include "core/calls/bad_free.h"
 
 namespace cudamem::core {
+namespace {
+
+// Code that was built without the flag leaves no frames, only return addresses.
+HostCall callOf(const char* api) {
+  return {.name = api, .route = currentFrames().empty() ? Route::Interposer : Route::HostPass};
+}
+
+}  // namespace
 
 void PoolMarks::mark(const char* api, uint64_t base, uint64_t sizeBytes) {
   const Block block{.base = base,
                     .sizeBytes = sizeBytes,
                     .launchesThen = parts_.launches.count(),
                     .api = api,
-                    .allocated = parts_.stacks.capture({}),
+                    .allocated = parts_.stacks.capture(callOf(api)),
                     .kind = MemoryKind::PoolBlock};
   const auto insert = [&](AllocationMap& map) {
     if (parts_.captures.anyIsOpen()) map.hideMarks(base);
@@ -21,7 +29,7 @@ void PoolMarks::mark(const char* api, uint64_t base, uint64_t sizeBytes) {
 }
 
 void PoolMarks::release(const char* api, uint64_t base) {
-  const StackId stack = parts_.stacks.capture({});
+  const StackId stack = parts_.stacks.capture(callOf(api));
   const std::optional<Block> releasedBefore =
       parts_.memory.with([&](AllocationMap& map) -> std::optional<Block> {
         if (parts_.captures.anyIsOpen()) map.hideMarks(base);
@@ -32,7 +40,7 @@ void PoolMarks::release(const char* api, uint64_t base) {
         map.releaseMark(base, stack);
         return std::nullopt;
       });
-  if (releasedBefore) reportBadFree(parts_.frees, {.name = api}, base, releasedBefore);
+  if (releasedBefore) reportBadFree(parts_.frees, callOf(api), base, releasedBefore);
 }
 
 void PoolMarks::setName(uint64_t base, std::string_view name) {

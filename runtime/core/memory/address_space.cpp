@@ -179,7 +179,7 @@ std::optional<Block> AddressSpace::find(uint64_t address) {
 }
 
 std::optional<Block> AddressSpace::lookUp(uint64_t address) {
-  const std::optional<Block> block = find(address);
+  std::optional<Block> block = find(address);
   if (!block) return learn(address) ? find(address) : std::nullopt;
   const bool isCertain = isObserved() && block->source != Source::Learned && !block->isReleased;
   if (isCertain) return block;

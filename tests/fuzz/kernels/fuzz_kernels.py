@@ -43,6 +43,7 @@ def build(folder: Path, prefix: Path, seeds: range, variant: str, architecture: 
     commands = [[*clang, "-Xarch_device", level, *common, "-o", str(batch / "batch")]]
     if variant.startswith("lifted"):
         toolkit = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
+        clang.append("-fclang-abi-compat=17")  # nvcc mangles `template <auto>` that way.
         commands = lifted_commands(prefix, toolkit, common, clang, batch / "batch", lines=True)
     for command in commands:
         subprocess.run(command, env=os.environ | {"CUDAMEM_PROOFS": proofs}, check=True)
