@@ -16,6 +16,7 @@ using namespace llvm;
 namespace cudamem::pass {
 namespace {
 
+constexpr char kInPiecesAttribute[] = "cudamem-in-pieces";
 constexpr size_t kGiantBlocks = 1500;
 constexpr size_t kMostPieceBlocks = 200;
 constexpr size_t kLeastPieceBlocks = 40;
@@ -116,9 +117,12 @@ void split(Function& function) {
     part->addFnAttr(Attribute::NoInline);
     part->setConvergent();
   }
+  if (!pieces.empty()) function.addFnAttr(kInPiecesAttribute);
 }
 
 }  // namespace
+
+bool isInPieces(const Function& function) { return function.hasFnAttribute(kInPiecesAttribute); }
 
 void splitGiantFunctions(Module& module) {
   for (Function* function : to_vector(make_pointer_range(module))) {

@@ -11,4 +11,6 @@ namespace cudamem::pass {
 // For a module whose checks are all in place.
 void splitGiantFunctions(llvm::Module& module);
 
+bool isInPieces(const llvm::Function& function);
+
 }  // namespace cudamem::pass

@@ -14,7 +14,7 @@ namespace {
 // For each variant of a kernel, and for all the Full variants of a module together.
 constexpr size_t kBudgetChecks = 1000;
 // A variant costs as much as this many checks before it has any.
-constexpr size_t kChecksPerVariant = 8;
+constexpr size_t kChecksPerVariant = 24;
 
 struct Demand {
   const Function* kernel;

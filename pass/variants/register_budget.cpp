@@ -8,6 +8,7 @@
 #include <array>
 
 #include "bounds/device_library.h"
+#include "bounds/giant_functions.h"
 #include "bounds/restarts.h"
 #include "variants/register_probe.h"
 
@@ -87,6 +88,13 @@ unsigned comfortable(const Function& variant, unsigned plain) {
   return tierOf(plain < kRegistersWithRoomToSpare ? plain + kSlackForChecks : plain);
 }
 
+// Asking compiles Plain a second time. A kernel in pieces spills under any cap, so it can have the
+// one that fits every launch.
+bool isWorthAsking(const KernelVariants& kernel) {
+  return kernel.lean() != nullptr || kernel.full() != nullptr ||
+         !isInPieces(kernel.selfContained()) || makesCallsThatReturn(*kernel.plain());
+}
+
 }  // namespace
 
 void budgetRegisters(Module& module, ArrayRef<KernelVariants> kernels,
@@ -94,7 +102,7 @@ void budgetRegisters(Module& module, ArrayRef<KernelVariants> kernels,
   SmallVector<Function*> plains;
   for (const KernelVariants& kernel : kernels) {
     if (kernel.plain() == nullptr) continue;
-    plains.push_back(kernel.plain());
+    if (isWorthAsking(kernel)) plains.push_back(kernel.plain());
     if (canBeCapped(*kernel.plain(), options))
       applyCommandLineLimit(*kernel.plain(), options.registerLimit);
   }
