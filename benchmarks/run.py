@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the workloads plain, with cudamem and under compute-sanitizer, side by side.
+"""Times the workloads plain, on both routes and under compute-sanitizer, side by side.
 
 `all` builds and times. `build` needs no GPU, and leaves a folder in which `time` needs no compiler.
 """
@@ -50,10 +50,10 @@ def compilers(args: argparse.Namespace) -> dict[str, list[str]]:
         f"-L{TOOLKIT}/lib64",
         "-lcudart",
     ]
-    builds = {"plain": clang, "checked": [*clang, "-fsanitize-cudamem"]}
+    nvcc = [str(TOOLKIT / "bin/nvcc"), f"-arch={args.arch}", "-cudart=shared"]
+    builds = {"plain": clang, "checked": [*clang, "-fsanitize-cudamem"], "nvcc": nvcc}
     if not args.no_peers:
-        nvcc = [str(TOOLKIT / "bin/nvcc"), f"-arch={args.arch}", "-cudart=shared"]
-        builds |= {"nvcc": nvcc, "nvcc-memcheck": [*nvcc, "-Xptxas", "-sanitize=memcheck"]}
+        builds["nvcc-memcheck"] = [*nvcc, "-Xptxas", "-sanitize=memcheck"]
     return builds
 
 
@@ -79,6 +79,9 @@ def build(args: argparse.Namespace) -> None:
             print(f"{kind}: {children_seconds() - start_s:.1f} s to compile, {total_mib:.1f} MiB")
     for library in args.prefix.glob("lib/libcudamem*.so*"):
         shutil.copy(library, args.folder / "lib")
+    for part in ("lib/cudamem", "libexec/cudamem"):
+        shutil.copytree(args.prefix / part, args.folder / part, dirs_exist_ok=True)
+    shutil.copy(args.prefix / "bin/cudamem", args.folder / "bin")
     shutil.copy(__file__, args.folder)
 
 
@@ -103,17 +106,15 @@ def step_ms(args: argparse.Namespace, *command: object) -> float:
 def measure(args: argparse.Namespace, name: str, sanitizer: str | None) -> list[float]:
     """The plain build's time, then each checker's ratio."""
     stem = args.folder.resolve() / "bin" / name
+    commands: list[list[object]] = [[f"{stem}.{kind}"] for kind in ("plain", "checked", "nvcc")]
+    commands.append([stem.with_name("cudamem"), "run", "--", f"{stem}.nvcc"])
     # The builds take turns, and each side's best round counts, so that drift favours neither.
-    rounds = [
-        [step_ms(args, f"{stem}.{kind}") for kind in ("plain", "checked")]
-        for _ in range(args.rounds)
-    ]
-    plain_ms, checked_ms = map(min, zip(*rounds, strict=True))
-    row = [plain_ms, checked_ms / plain_ms]
+    rounds = [[step_ms(args, *command) for command in commands] for _ in range(args.rounds)]
+    plain_ms, checked_ms, nvcc_ms, rewritten_ms = map(min, zip(*rounds, strict=True))
+    row = [plain_ms, checked_ms / plain_ms, rewritten_ms / nvcc_ms]
     if sanitizer:
         row.append(step_ms(args, sanitizer, f"{stem}.plain", SANITIZER_STEPS) / plain_ms)
-        patched_ms = step_ms(args, sanitizer, f"{stem}.nvcc-memcheck", SANITIZER_STEPS)
-        row.append(patched_ms / step_ms(args, f"{stem}.nvcc"))
+        row.append(step_ms(args, sanitizer, f"{stem}.nvcc-memcheck", SANITIZER_STEPS) / nvcc_ms)
     return row
 
 
@@ -133,7 +134,9 @@ def time(args: argparse.Namespace) -> None:
         if not sanitizer:
             print("compute-sanitizer is not installed, so its columns are left out.\n")
 
-    titles = ["plain, ms", "cudamem", *(["memcheck", "compile-time"] if sanitizer else [])]
+    titles = ["plain, ms", "the flag", "cudamem run"]
+    if sanitizer:
+        titles += ["memcheck", "compile-time"]
     print_row("workload", *titles)
     print_row("---", *("---:" for _ in titles))
     ratios = []
