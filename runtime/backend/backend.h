@@ -283,8 +283,6 @@ class Backend {
   // Told of every checked translation unit, those loaded before the backend included.
   virtual void addModule(const abi::HostModule& /*module*/) {}
   virtual void removeModule(const abi::HostModule& /*module*/) {}
-  // Whether a child can go on using the contexts that it inherits through fork.
-  [[nodiscard]] virtual bool survivesFork() const { return false; }
   // Whether device code can reach no memory but what interceptors and images tell core of.
   [[nodiscard]] virtual bool hasNoOtherMemory() const { return false; }
 

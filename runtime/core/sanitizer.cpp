@@ -106,8 +106,6 @@ bool Sanitizer::beforeCrash(const std::optional<HostFault>& fault) {
   return reporter.totalCount() != before;
 }
 
-void Sanitizer::afterForkInChild() { forEachRing(&RecordRing::forgetFindings); }
-
 void Sanitizer::forgetImages() {
   const auto all = contexts.all();
   for (const std::shared_ptr<ContextState>& context : *all) context->kernels().forgetImages();

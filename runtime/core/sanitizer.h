@@ -42,7 +42,6 @@ struct Sanitizer {
   // For a process that a signal is about to end. Makes no CUDA call. Returns whether a finding
   // explains the fault.
   bool beforeCrash(const std::optional<HostFault>& fault = {});
-  void afterForkInChild();
 
   // While CUDA is still up.
   void beginExit();

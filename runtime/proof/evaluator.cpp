@@ -33,13 +33,13 @@ Evaluator::Excursion::Excursion(Evaluator& evaluator)
       facts_(evaluator.facts_.mark()),
       derived_(evaluator.arithmetic_.mark()),
       bindings_(evaluator.bindings_.size()),
-      veils_(evaluator.veils_.size()) {}
+      iterationScopes_(evaluator.iterationScopes_.size()) {}
 
 Evaluator::Excursion::~Excursion() {
   for (auto& bindings = evaluator_.bindings_; bindings.size() > bindings_; bindings.pop_back()) {
     evaluator_.bindingOf_[bindings.back().node] = bindings.back().previous;
   }
-  evaluator_.veils_.resize(veils_);
+  evaluator_.iterationScopes_.resize(iterationScopes_);
   evaluator_.arithmetic_.rollBack(derived_);
   evaluator_.facts_.rollBack(facts_);
 }
@@ -60,8 +60,8 @@ void Evaluator::begin(const Launch& launch) {
 const Form* Evaluator::lookUp(uint32_t node) const {
   const uint32_t binding = bindingOf_[node];
   if (binding == kNone) return nullptr;
-  for (const Veil& veil : veils_) {
-    if (binding < veil.bindings && (variance_[node] & veil.loop) != 0) return nullptr;
+  for (const IterationScope& scope : iterationScopes_) {
+    if (binding < scope.bindings && (variance_[node] & scope.loop) != 0) return nullptr;
   }
   return &bindings_[binding].form;
 }

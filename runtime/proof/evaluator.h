@@ -51,7 +51,7 @@ class Evaluator {
     Facts::Mark facts_;
     size_t derived_;
     size_t bindings_;
-    size_t veils_;
+    size_t iterationScopes_;
   };
 
   // The program must be well-formed and outlive this.
@@ -84,7 +84,7 @@ class Evaluator {
     Form form;
   };
   // Hides the values that vary in a loop, while another of its iterations is looked at.
-  struct Veil {
+  struct IterationScope {
     LoopSet loop;
     size_t bindings;
   };
@@ -146,7 +146,7 @@ class Evaluator {
   Arithmetic arithmetic_{facts_};
   std::vector<uint32_t> bindingOf_;  // By node.
   std::vector<Binding> bindings_;
-  std::vector<Veil> veils_;
+  std::vector<IterationScope> iterationScopes_;
   uint64_t work_ = 0;
   uint64_t longestLoop_ = 0;
   uint64_t factsWorkAtBegin_ = 0;

@@ -70,7 +70,7 @@ Form Evaluator::carried(uint32_t id) {
 }
 
 void Evaluator::enterIteration(uint32_t loop, const Form& iteration, const LoopState& state) {
-  veils_.push_back({.loop = loopBit(loop), .bindings = bindings_.size()});
+  iterationScopes_.push_back({.loop = loopBit(loop), .bindings = bindings_.size()});
   bind(program_.loops[loop].iteration, iteration);
   for (const CarriedValue& each : state)
     bind(each.node, arithmetic_.any(each.range, each.alignment));

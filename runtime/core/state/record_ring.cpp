@@ -70,13 +70,6 @@ void RecordRing::flushForCrash() {
   reportPending();
 }
 
-void RecordRing::forgetFindings() {
-  const std::lock_guard lock(mutex_);
-  pending_.clear();
-  repeats_.clear();
-  reported_.clear();
-}
-
 bool RecordRing::download(std::span<std::byte> destination, uint64_t source) {
   return mayCallCuda_ && device_.download(destination, source) == kSuccess;
 }

@@ -64,8 +64,6 @@ class RecordRing {
   void flushForCrash();
   // For a context that a kernel killed. Returns whether a finding says why.
   bool explainDeath(Status status);
-  // For a forked child, whose findings start afresh.
-  void forgetFindings();
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -105,15 +105,9 @@ void onContextOpened() {
 
 void afterForkInChild() {
   watcherAfterFork();
-  core::Sanitizer* inherited = started;
-  if (inherited == nullptr) return;
-  if (inherited->backend.survivesFork()) {
-    inherited->afterForkInChild();
-    restartWatcherInChild();
-  } else {
-    startup().isInherited = true;
-    started = nullptr;
-  }
+  if (started == nullptr) return;
+  startup().isInherited = true;
+  started = nullptr;
 }
 
 void finish(int /*status*/, void* /*unused*/) {

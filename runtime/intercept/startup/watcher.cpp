@@ -80,7 +80,10 @@ void watch() {
   }
 }
 
-void startThread() {
+}  // namespace
+
+void startWatcher(core::Sanitizer& sanitizer) {
+  watcher.sanitizer = &sanitizer;
   sem_init(&watcher.hasJob, 0, 0);
   // The program's signals are for its own threads.
   sigset_t all;
@@ -90,13 +93,6 @@ void startThread() {
   std::thread([] { guarded(watch); }).detach();
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   watcher.process = getpid();
-}
-
-}  // namespace
-
-void startWatcher(core::Sanitizer& sanitizer) {
-  watcher.sanitizer = &sanitizer;
-  startThread();
 }
 
 bool runOnWatcher(void (*job)(void*), void* argument, std::chrono::seconds patience) {
@@ -126,9 +122,5 @@ void quietWatcher() {
 
 void watcherBeforeFork() { watcher.tickMutex.lock(); }
 void watcherAfterFork() { watcher.tickMutex.unlock(); }
-
-void restartWatcherInChild() {
-  if (watcher.sanitizer != nullptr) startThread();
-}
 
 }  // namespace cudamem::intercept

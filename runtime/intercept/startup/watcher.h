@@ -17,9 +17,8 @@ void quietWatcher();
 // there is no such thread to ask.
 bool runOnWatcher(void (*job)(void*), void* argument, std::chrono::seconds patience);
 
-// For pthread_atfork. A child that keeps the sanitizer needs a thread of its own.
+// For pthread_atfork.
 void watcherBeforeFork();
 void watcherAfterFork();
-void restartWatcherInChild();
 
 }  // namespace cudamem::intercept
