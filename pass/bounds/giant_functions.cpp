@@ -3,6 +3,7 @@
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/PostDominators.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/CodeExtractor.h>
@@ -17,11 +18,14 @@ namespace cudamem::pass {
 namespace {
 
 constexpr char kInPiecesAttribute[] = "cudamem-in-pieces";
+constexpr char kSlowSideMetadata[] = "cudamem.slow_side";
+constexpr size_t kLargeBlocks = 500;
 constexpr size_t kGiantBlocks = 1500;
 constexpr size_t kMostPieceBlocks = 200;
 constexpr size_t kLeastPieceBlocks = 40;
 
 using Piece = SetVector<BasicBlock*>;
+using Blocks = SmallPtrSet<BasicBlock*, 32>;
 
 bool isChecked(const Function& function) {
   return any_of(instructions(function), [](const Instruction& instruction) {
@@ -97,9 +101,21 @@ Piece pieceFrom(BasicBlock* first, const PostDominatorTree& tree,
   return piece;
 }
 
-void split(Function& function) {
+Blocks allButSlowSides(Function& function) {
+  const DominatorTree tree(function);
+  Blocks blocks(from_range, make_pointer_range(function));
+  SmallVector<BasicBlock*> slow;
+  for (BasicBlock& block : function) {
+    if (!block.getTerminator()->hasMetadata(kSlowSideMetadata)) continue;
+    tree.getDescendants(block.getTerminator()->getSuccessor(1), slow);
+    for (BasicBlock* each : slow) blocks.erase(each);
+  }
+  return blocks;
+}
+
+// No piece gets a block of `taken`. Returns whether there is a piece.
+bool split(Function& function, Blocks taken) {
   const PostDominatorTree tree(function);
-  SmallPtrSet<BasicBlock*, 32> taken{&function.getEntryBlock()};
   SmallVector<Piece, 0> pieces;
   for (BasicBlock* block : ReversePostOrderTraversal(&function)) {
     Piece piece = pieceFrom(block, tree, taken);
@@ -117,18 +133,27 @@ void split(Function& function) {
     part->addFnAttr(Attribute::NoInline);
     part->setConvergent();
   }
-  if (!pieces.empty()) function.addFnAttr(kInPiecesAttribute);
+  return !pieces.empty();
 }
 
 }  // namespace
+
+void markSlowSide(BranchInst& branch) {
+  branch.setMetadata(kSlowSideMetadata, MDNode::get(branch.getContext(), {}));
+}
 
 bool isInPieces(const Function& function) { return function.hasFnAttribute(kInPiecesAttribute); }
 
 void splitGiantFunctions(Module& module) {
   for (Function* function : to_vector(make_pointer_range(module))) {
-    if (function->size() > kGiantBlocks && isChecked(*function) &&
-        none_of(instructions(*function), needsOneFunction)) {
-      split(*function);
+    if (function->size() <= kLargeBlocks || !isChecked(*function) ||
+        any_of(instructions(*function), needsOneFunction)) {
+      continue;
+    }
+    if (function->size() <= kGiantBlocks) {
+      split(*function, allButSlowSides(*function));
+    } else if (split(*function, {&function->getEntryBlock()})) {
+      function->addFnAttr(kInPiecesAttribute);
     }
   }
 }

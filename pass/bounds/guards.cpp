@@ -9,6 +9,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "bounds/fused_multiplies.h"
+#include "bounds/giant_functions.h"
 #include "bounds/guard_plan.h"
 #include "bounds/range_tests.h"
 
@@ -291,6 +292,7 @@ void emitRegion(const GuardStep& step) {
   copy->insertInto(head->getParent(), after);
   remapInstructionsInBlocks({copy}, map);
   branchLikely(*head, holds, body, copy);
+  markSlowSide(*cast<BranchInst>(head->getTerminator()));
   for (Instruction& instruction : *body) {
     if (!instruction.isUsedOutsideOfBlock(body)) continue;
     PHINode* merged = PHINode::Create(instruction.getType(), 2, "", after->begin());

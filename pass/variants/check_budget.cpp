@@ -11,8 +11,9 @@ using namespace llvm;
 namespace cudamem::pass {
 namespace {
 
-// For each variant of a kernel, and for all the Full variants of a module together.
-constexpr size_t kBudgetChecks = 1000;
+constexpr size_t kVariantBudgetChecks = 1000;
+// For all of a module's Full variants together: few launches need one.
+constexpr size_t kFullBudgetChecks = 400;
 // A variant costs as much as this many checks before it has any.
 constexpr size_t kChecksPerVariant = 24;
 
@@ -50,9 +51,9 @@ DenseMap<const Function*, Allowance> shareBudget(ArrayRef<Function*> functions,
   size_t spent = 0;
   for (const Demand& demand : demands) {
     spent += demand.all + kChecksPerVariant;
-    allowances[demand.kernel] = {.lean = demand.lean <= kBudgetChecks,
-                                 .full = spent <= kBudgetChecks,
-                                 .needsSimpleChecks = demand.all > kBudgetChecks};
+    allowances[demand.kernel] = {.lean = demand.lean <= kVariantBudgetChecks,
+                                 .full = spent <= kFullBudgetChecks,
+                                 .needsSimpleChecks = demand.all > kVariantBudgetChecks};
   }
   return allowances;
 }

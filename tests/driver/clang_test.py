@@ -57,6 +57,17 @@ class Building(Workspace):
         self.assertIn(".nv_fatbin", self.call("readelf", "-S", "a"))
         self.assert_finds(["./a"], "callee.cu:1")
 
+    def test_only_the_slow_copy_of_a_long_region_is_cut_out(self):
+        sums = "".join(f"sum = fmaf(sum, 0.5F, p[{i}]);\n" for i in range(300))
+        self.write("a.cu", f"__global__ void k(float* p) {{ float sum = 0; {sums} *p = sum; }}\n")
+        self.call(
+            CLANG, FLAG, ARCHITECTURE_FLAG, "-O2", "--cuda-device-only", "-S", "a.cu", "-o", "a"
+        )
+        kernel = self.call("sed", "-n", r"/\.entry _Z1kPf(/,/End function/p", "a")
+        self.assertIn("piece", kernel)
+        self.assertGreaterEqual(kernel.count("fma.rn"), 300)
+        self.assertLess(kernel.count("call "), 100)
+
     def test_more_arguments_than_a_command_line_holds(self):
         self.write("a.cpp", "static_assert(LAST == 1);\n")
         self.write("flags", f"-DPADDING={'x' * 200_000} -DLAST=1")

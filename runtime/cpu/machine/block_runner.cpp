@@ -168,6 +168,7 @@ uint64_t BlockRunner::converge(const Place* place) {
 
 void BlockRunner::yield() {
   if (++yields_ % kYieldsPerClockRead == 0) noteSpinning();
+  if (scheduler_.hasOneThreadLeft()) return;
   scheduler_.yield(thread_);
   suspend();
 }

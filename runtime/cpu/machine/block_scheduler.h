@@ -29,6 +29,7 @@ class BlockScheduler {
   uint32_t next();
   // After next() gave kNobody: a thread that waits in vain, preferably in a warp operation.
   [[nodiscard]] std::optional<uint32_t> stuckThread() const;
+  [[nodiscard]] bool hasOneThreadLeft() const { return liveThreads_ == 1; }
 
   // These end a turn.
   void exit(uint32_t thread);
