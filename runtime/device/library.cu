@@ -23,6 +23,7 @@ bool isOnChip(uint64_t address) { return isShared(address) || isLocal(address); 
 struct Judgement {
   Verdict verdict;
   uint64_t heapBlock = 0;
+  bool isKnownSuppressed = false;
 };
 
 LaunchNumber launchOf(const abi::State& state, abi::LaunchTag tag) {
@@ -72,7 +73,8 @@ Judgement judge(const abi::State& state, const Request& request, Violation viola
     violation.fault = result.verdict.fault;
     if (excusing) {
       if (!result.verdict.isFaulty) return result;
-      isLenient = (state.flags & abi::kAnyOrigin) != 0 || isSuppressed(state, violation);
+      result.isKnownSuppressed = isSuppressed(state, violation);
+      isLenient = (state.flags & abi::kAnyOrigin) != 0 || result.isKnownSuppressed;
       if (!isLenient && (readFresh(state.flags) & abi::kHasMappings) == 0) return result;
     }
     const Judgement found =
@@ -179,6 +181,8 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   abi::State* current = state();
   if (current == nullptr || sizeBytes == 0) return true;
   const Request request{address, sizeBytes, abi::AccessTraits(traitBits)};
+  // A region's copy asks about the good neighbours of a faulty access too.
+  if (fits(request, base, size) && isAligned(request)) return true;
   Violation violation{.site = ownHandle(site),
                       .caller = caller,
                       .variable = variable,
@@ -187,7 +191,7 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
                       .sizeBytes = sizeBytes,
                       .bounds = {base, size}};
 
-  auto [verdict, heapBlock] = judge(*current, request, violation);
+  auto [verdict, heapBlock, isKnownSuppressed] = judge(*current, request, violation);
   const bool isCertain = verdict.isFaulty && verdict.fault != abi::Fault::Suspect;
   if (!isCertain && !isAligned(request)) verdict = {true, abi::Fault::Misaligned, verdict.buffer};
   if (!isCertain && request.traits.has(abi::kNeedsSharedOrGlobal) && isLocal(address)) {
@@ -200,7 +204,7 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
 
   violation.fault = verdict.fault;
   if (verdict.buffer.size() != 0) violation.bounds = {verdict.buffer.base, verdict.buffer.size()};
-  if (isSuppressed(*current, violation)) {
+  if ((isCertain && isKnownSuppressed) || isSuppressed(*current, violation)) {
     if (changesNothing(verdict.fault)) return true;
     if (!isFarFromBuffer(violation)) return false;
     violation.fault = abi::Fault::SuppressedForLong;
