@@ -6,10 +6,12 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/CodeExtractor.h>
 
 #include "analysis/ptx_accesses.h"
 #include "bounds/device_library.h"
+#include "bounds/restarts.h"
 #include "ir/checked_calls.h"
 
 using namespace llvm;
@@ -142,6 +144,16 @@ void markSlowSide(BranchInst& branch) {
   branch.setMetadata(kSlowSideMetadata, MDNode::get(branch.getContext(), {}));
 }
 
+bool makesCallsThatReturn(const Function& variant) {
+  return any_of(instructions(variant), [](const Instruction& instruction) {
+    const auto* call = dyn_cast<CallInst>(&instruction);
+    if (call == nullptr || call->isInlineAsm() || isa<IntrinsicInst>(call)) return false;
+    const Function* callee = call->getCalledFunction();
+    return (callee == nullptr || !isFallback(*callee)) &&
+           !isCallTo(*call, LibraryFunction::Report) && !isCallTo(*call, LibraryFunction::Trap);
+  });
+}
+
 bool isInPieces(const Function& function) { return function.hasFnAttribute(kInPiecesAttribute); }
 
 void splitGiantFunctions(Module& module) {
@@ -151,7 +163,7 @@ void splitGiantFunctions(Module& module) {
       continue;
     }
     if (function->size() <= kGiantBlocks) {
-      split(*function, allButSlowSides(*function));
+      if (makesCallsThatReturn(*function)) split(*function, allButSlowSides(*function));
     } else if (split(*function, {&function->getEntryBlock()})) {
       function->addFnAttr(kInPiecesAttribute);
     }

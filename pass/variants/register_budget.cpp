@@ -2,14 +2,12 @@
 
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicInst.h>
 
 #include <algorithm>
 #include <array>
 
 #include "bounds/device_library.h"
 #include "bounds/giant_functions.h"
-#include "bounds/restarts.h"
 #include "variants/register_probe.h"
 
 using namespace llvm;
@@ -59,16 +57,6 @@ bool mayBeCooperative(const Function& function, SmallPtrSetImpl<const Function*>
 
 void cap(Function& variant, unsigned registers) {
   variant.addFnAttr("nvvm.maxnreg", std::to_string(std::min(registers, declaredLimit(variant))));
-}
-
-bool makesCallsThatReturn(const Function& variant) {
-  return any_of(instructions(variant), [](const Instruction& instruction) {
-    const auto* call = dyn_cast<CallInst>(&instruction);
-    if (call == nullptr || call->isInlineAsm() || isa<IntrinsicInst>(call)) return false;
-    const Function* callee = call->getCalledFunction();
-    return (callee == nullptr || !isFallback(*callee)) &&
-           !isCallTo(*call, LibraryFunction::Report) && !isCallTo(*call, LibraryFunction::Trap);
-  });
 }
 
 // The linker refuses a kernel whose cap is below the need of a callee in another file.

@@ -57,16 +57,25 @@ class Building(Workspace):
         self.assertIn(".nv_fatbin", self.call("readelf", "-S", "a"))
         self.assert_finds(["./a"], "callee.cu:1")
 
-    def test_only_the_slow_copy_of_a_long_region_is_cut_out(self):
+    def long_kernel(self, beginning, entry):
+        """The PTX of one entry, for a kernel that goes on to read 300 floats from p."""
         sums = "".join(f"sum = fmaf(sum, 0.5F, p[{i}]);\n" for i in range(300))
-        self.write("a.cu", f"__global__ void k(float* p) {{ float sum = 0; {sums} *p = sum; }}\n")
+        self.write("a.cu", f"__global__ void {beginning} float sum = 0; {sums} *p = sum; }}\n")
         self.call(
             CLANG, FLAG, ARCHITECTURE_FLAG, "-O2", "--cuda-device-only", "-S", "a.cu", "-o", "a"
         )
-        kernel = self.call("sed", "-n", r"/\.entry _Z1kPf(/,/End function/p", "a")
+        return self.call("sed", "-n", rf"/\.entry {entry}/,/End function/p", "a")
+
+    def test_only_the_slow_copy_of_a_long_region_is_cut_out(self):
+        kernel = self.long_kernel("k(float* p) {", "_Z1kPf(")
         self.assertIn("piece", kernel)
         self.assertGreaterEqual(kernel.count("fma.rn"), 300)
         self.assertLess(kernel.count("call "), 100)
+
+    def test_a_long_lean_variant_gets_no_call_that_would_cost_it_registers(self):
+        lean = self.long_kernel("k(float* p, int* at) { *p = 0; p += *at;", ".*cudamem_lean")
+        self.assertGreaterEqual(lean.count("fma.rn"), 500)
+        self.assertNotIn("piece", lean)
 
     def test_more_arguments_than_a_command_line_holds(self):
         self.write("a.cpp", "static_assert(LAST == 1);\n")
