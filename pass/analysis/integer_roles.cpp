@@ -5,6 +5,7 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "analysis/pointer_origin.h"
+#include "ir/functions.h"
 
 using namespace llvm;
 
@@ -14,9 +15,48 @@ namespace {
 using namespace PatternMatch;
 
 constexpr unsigned kOffsetBits = 40;
+constexpr unsigned kHalfBits = 32;
 constexpr unsigned kRoundingBits = 12;
 
 bool becomesPointer(const Value& integer) { return any_of(integer.users(), IsaPred<IntToPtrInst>); }
+
+bool isUpperHalf(const Value* value) {
+  const APInt* number = nullptr;
+  return (match(value, m_Shl(m_Value(), m_APInt(number))) && number->uge(kHalfBits)) ||
+         (match(value, m_And(m_Value(), m_APInt(number))) && number->countr_zero() >= kHalfBits);
+}
+
+bool joinsHalves(const Instruction& step) {
+  const auto isLowerHalf = [](const Value* value) {
+    return match(value,
+                 m_CombineOr(m_ZExt(m_Value()), m_And(m_Value(), m_SpecificInt(UINT32_MAX))));
+  };
+  return any_of(step.operand_values(), isUpperHalf) && any_of(step.operand_values(), isLowerHalf);
+}
+
+// Before and after its pointers have been inferred.
+bool getsElementsAdded(const Value& address) {
+  return any_of(address.users(), [&](const User* user) {
+    if (isa<IntToPtrInst>(user)) return getsElementsAdded(*user);
+    if (const auto* step = dyn_cast<GetElementPtrInst>(user))
+      return !step->getSourceElementType()->isIntegerTy(8);
+    const auto scaled =
+        m_CombineOr(m_Shl(m_Value(), m_ConstantInt()), m_Mul(m_Value(), m_Power2()));
+    return match(user, m_c_Add(m_Specific(&address), scaled));
+  });
+}
+
+// A typed pointer moves in elements. If bytes from elsewhere are added to it, and then elements,
+// the program has gone through integers, and may have added the distance to another buffer.
+bool addsDistance(const Instruction& sum, const Value* base, const Value* other) {
+  while (isa<PtrToIntInst, IntToPtrInst>(base)) base = cast<Instruction>(base)->getOperand(0);
+  const auto* parameter = dyn_cast<Argument>(base);
+  if (parameter == nullptr || !parameter->hasAttribute(kTypedPointerAttribute)) return false;
+  if (isa<ZExtInst, SExtInst>(other)) other = cast<Instruction>(other)->getOperand(0);
+  const auto* call = dyn_cast<CallInst>(other);
+  if (!isa<Argument, LoadInst>(other) && (call == nullptr || !call->isInlineAsm())) return false;
+  return getsElementsAdded(sum);
+}
 
 }  // namespace
 
@@ -52,8 +92,9 @@ Value* IntegerRoles::baseOf(const Instruction& step) const {
     Value* base = step.getOperand(side);
     const Value* other = step.getOperand(1 - side);
     const Role role = roleOf(base);
-    if (role < Role::Opaque || isa<ConstantInt>(base)) continue;
+    if (role < Role::Opaque || role == Role::Partial || isa<ConstantInt>(base)) continue;
     const bool isSum = opcode == Instruction::Add || (opcode == Instruction::Sub && side == 0);
+    if (isSum && addsDistance(step, base, other)) return nullptr;
     if (isSum && (roleOf(other) <= Role::Offset ||
                   (role == Role::Vouched && roleOf(other) == Role::Opaque))) {
       return base;
@@ -72,10 +113,12 @@ Value* IntegerRoles::baseOf(const Instruction& step) const {
 IntegerRoles::Role IntegerRoles::roleOfArithmetic(const Instruction& step) const {
   if (const Value* base = baseOf(step)) return roleOf(base);
   const Role most = std::max(roleOf(step.getOperand(0)), roleOf(step.getOperand(1)));
+  if (most == Role::Partial) return joinsHalves(step) ? Role::Mixed : Role::Partial;
   return most <= Role::Opaque ? most : Role::Mixed;
 }
 
 IntegerRoles::Role IntegerRoles::compute(const Instruction& instruction) const {
+  if (isUpperHalf(&instruction)) return Role::Partial;
   const APInt* number = nullptr;
   switch (instruction.getOpcode()) {
     case Instruction::PtrToInt:
@@ -96,10 +139,6 @@ IntegerRoles::Role IntegerRoles::compute(const Instruction& instruction) const {
     case Instruction::Or:
     case Instruction::Xor:
       return roleOfArithmetic(instruction);
-    case Instruction::Shl:
-      // The upper half of a pointer, or a tag.
-      if (match(instruction.getOperand(1), m_APInt(number)) && number->uge(32)) return Role::Mixed;
-      [[fallthrough]];
     default:
       if (isa<BinaryOperator, CastInst, FreezeInst, MinMaxIntrinsic>(instruction) &&
           !isa<BitCastInst>(instruction)) {

@@ -22,6 +22,7 @@ class IntegerRoles {
     Vouched,  // The front end says that it is a pointer.
     Pointer,  // It was one, or becomes one.
     Mixed,    // Made of several pointers, such as a distance between two.
+    Partial,  // It has the upper half of a pointer, or a tag, and may still lack the lower half.
   };
 
   [[nodiscard]] Role roleOf(const llvm::Value* value) const;

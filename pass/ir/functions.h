@@ -7,6 +7,9 @@
 
 namespace cudamem::pass {
 
+// On an integer parameter that the front end knows as a pointer to elements of one type.
+inline constexpr char kTypedPointerAttribute[] = "cudamem-typed-pointer";
+
 bool isKernel(const llvm::Function& function);
 
 // Whether nothing can write to a kernel's by-value parameter, so that loads from it give what the

@@ -2,6 +2,7 @@
 
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "ir/functions.h"
 #include "lift/carried.h"
 #include "lift/integers.h"
 #include "lift/memory.h"
@@ -88,6 +89,8 @@ class BodyLifter {
         continue;
       }
       frame_.declare(param);
+      if (param.isTypedPointer)
+        argument.addAttr(Attribute::get(ir_.getContext(), kTypedPointerAttribute));
       store(param.name, param.isPointer && argument.getType()->isIntegerTy(64)
                             ? frame_.vouchFor(&argument)
                             : &argument);

@@ -231,7 +231,9 @@ class Reader {
 }  // namespace
 
 SmallVector<Variable, 1> variablesOf(const Statement& declaration) {
-  Variable common{.isExtern = declaration.has("extern"), .isPointer = declaration.has("ptr")};
+  Variable common{.isExtern = declaration.has("extern"),
+                  .isPointer = declaration.has("ptr"),
+                  .isTypedPointer = declaration.has("ptr") && declaration.has("global")};
   uint64_t alignment = 0;
   for (const auto& [index, word] : enumerate(declaration.opcode)) {
     if (word == "ptr") break;  // The rest describes what it points to.

@@ -31,7 +31,8 @@ struct Variable {
   uint64_t registers = 0;  // The N of name<N>.
   bool isArray = false;
   bool isExtern = false;
-  bool isPointer = false;  // A kernel's parameter that says so.
+  bool isPointer = false;       // A kernel's parameter that says so.
+  bool isTypedPointer = false;  // And names its space, as Triton does and nvcc does not.
   llvm::StringRef initializer;
   llvm::StringRef text;  // The whole declaration, at the module's level.
 };

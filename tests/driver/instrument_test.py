@@ -47,6 +47,28 @@ class Instrument(Workspace):
         self.assertIn("1 of 2 kernels rewritten", self.instrument(HEADER + STORE + parent))
         self.call(TOOLKIT / "bin/ptxas", "-arch=sm_90", "-c", "out.ptx")
 
+    def test_bytes_that_are_added_to_a_typed_pointer_may_lead_to_another_buffer(self):
+        kernel = """.visible .entry k(.param .u64 .ptr .global .align 1 p, .param .u32 n) {{
+          .reg .b32 %r<2>;
+          .reg .b64 %rd<7>;
+          ld.param.b64 %rd1, [p];
+          ld.param.s32 %rd2, [n];
+          {offset};
+          add.s64 %rd4, %rd1, %rd3;
+          mov.u32 %r1, %tid.x;
+          mul.wide.u32 %rd5, %r1, 4;
+          add.s64 %rd6, %rd4, %rd5;
+          st.global.u32 [%rd6], 7;
+          ret;
+        }}"""
+        for offset, is_looked_up in (
+            ("mov.b64 %rd3, %rd2", True),
+            ("shl.b64 %rd3, %rd2, 2", False),
+        ):
+            self.instrument(HEADER + kernel.format(offset=offset))
+            full = self.call("sed", "-n", r"/\.entry k__cudamem_full/,/^}/p", "out.ptx")
+            self.assertEqual("lookup_slow" in full, is_looked_up, offset)
+
     def test_line_ends_do_not_matter(self):
         self.instrument(HEADER + STORE)
         clean = (self.folder / "out.ptx").read_text()
