@@ -55,6 +55,6 @@ endfunction()
 
 cudamem_add_python_tests(include_direction_test.py)
 
-foreach(folder unit pass driver fake_driver programs fuzz)
+foreach(folder unit pass driver fake_driver python programs fuzz)
   add_subdirectory(${folder})
 endforeach()

@@ -11,7 +11,14 @@ constexpr bool looksLikeSystemFile(std::string_view path) {
          has("/include/c++/") || has("/include/cccl/") || has("-linux/include/") ||
          (path.starts_with("/usr/local/cuda") && has("/include/")) ||
          has("/site-packages/triton/") || has("/site-packages/nvidia/") || has("/torch/include/") ||
-         has("/cupy/_core/include/");
+         has("/cupy/_core/include/") || has("/numba/cuda/") || has("/torch/_inductor/");
+}
+
+// For host code. A kernel in an installed package is still the place of its own fault.
+constexpr bool looksLikeInstalledPython(std::string_view path) {
+  const auto has = [&](std::string_view part) { return path.find(part) != std::string_view::npos; };
+  return has("/site-packages/") || has("/dist-packages/") || has("/lib/python3") ||
+         has("/lib64/python3") || has("/lib/cudamem/python/");
 }
 
 }  // namespace cudamem::abi

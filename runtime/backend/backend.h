@@ -211,6 +211,8 @@ class Device {
   virtual Status fill(uint64_t destination, uint8_t value, uint64_t sizeBytes) = 0;
   virtual Status download(std::span<std::byte> destination, uint64_t source) = 0;
   virtual Status finishCopies() = 0;
+  // Zero if it is no stream of CUDA's.
+  [[nodiscard]] virtual StreamHandle privateStream() const { return 0; }
   // Streams share a few hardware queues, so the private one may be stuck behind a kernel that waits
   // for the caller. This gives kNotReady if time runs out.
   virtual Status finishCopiesFor(std::chrono::microseconds limit) = 0;

@@ -95,7 +95,11 @@ struct Sanitizer {
                 waiter,
                 hangs};
   CopyChecker copies{{backend, memory, order, findings}, contexts};
-  PoolMarks marks{{stacks, memory, launches, captures, frees}, contexts};
+  PoolQuarantine poolQuarantine{uint64_t{options.quarantine_mb} << 20};
+  HoldingEvents holdingEvents{poolQuarantine};
+  PoolMarks marks{{backend, stacks, memory, launches, captures, poolQuarantine, holdingEvents,
+                   isExiting, frees},
+                  contexts};
   ApiErrorLog apiErrors{{options, backend, stacks, memory, findings}};
 
  private:

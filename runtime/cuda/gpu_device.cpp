@@ -189,6 +189,10 @@ class GpuDevice final : public core::Device {
     });
   }
 
+  [[nodiscard]] core::StreamHandle privateStream() const override {
+    return reinterpret_cast<core::StreamHandle>(stream_);
+  }
+
   Status finishCopies() override {
     return inContext([&] { return driver_.cuStreamSynchronize(stream_); });
   }

@@ -22,6 +22,15 @@ void cudamem_pool_alloc_named(const void* ptr, size_t size, const char* name);
 /* Releases the block that starts at `ptr`. Kernels that were launched before may still use it. */
 void cudamem_pool_free(const void* ptr);
 
+/* Releases it too, and asks the pool to hold it back, so that a stale pointer still finds it freed.
+ * If the result is not zero, the pool must not reuse the block until cudamem_pool_reclaim gives it.
+ * `pool` is any address, other than null, that tells this pool from others. */
+int cudamem_pool_hold(const void* pool, const void* ptr);
+
+/* A held block that the pool may now reuse, or null. Call it until null after each hold. With `all`
+ * it gives every one, for before the pool runs out of memory or is destroyed. */
+void* cudamem_pool_reclaim(const void* pool, int all);
+
 /* The number of distinct findings so far. Waits for the device. */
 unsigned long long cudamem_finding_count(void);
 
@@ -72,6 +81,16 @@ static inline void cudamem_pool_free(const void* ptr) {
   if (real) real(ptr);
 }
 
+static inline int cudamem_pool_hold(const void* pool, const void* ptr) {
+  CUDAMEM_FIND_(cudamem_pool_hold);
+  return real ? real(pool, ptr) : 0;
+}
+
+static inline void* cudamem_pool_reclaim(const void* pool, int all) {
+  CUDAMEM_FIND_(cudamem_pool_reclaim);
+  return real ? real(pool, all) : NULL;
+}
+
 static inline unsigned long long cudamem_finding_count(void) {
   CUDAMEM_FIND_(cudamem_finding_count);
   return real ? real() : 0;
@@ -90,6 +109,18 @@ static inline void cudamem_pool_alloc_named(const void* ptr, size_t size, const 
   (void)ptr;
   (void)size;
   (void)name;
+}
+
+static inline int cudamem_pool_hold(const void* pool, const void* ptr) {
+  (void)pool;
+  (void)ptr;
+  return 0;
+}
+
+static inline void* cudamem_pool_reclaim(const void* pool, int all) {
+  (void)pool;
+  (void)all;
+  return NULL;
 }
 
 static inline void cudamem_pool_free(const void* ptr) { (void)ptr; }

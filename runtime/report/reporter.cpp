@@ -8,6 +8,7 @@
 #include <limits>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "report/finding_json.h"
@@ -96,6 +97,16 @@ class Ledger {
     printNotice(text);
   }
 
+  std::string takeNews() {
+    const std::scoped_lock lock(mutex_);
+    std::string text;
+    for (Entry& entry : entries_) {
+      if (std::exchange(entry.takenCount, entry.finding.count) != entry.finding.count)
+        text += renderFinding(entry.finding, Colour::Off);
+    }
+    return text;
+  }
+
   void printSummary(uint64_t launches) {
     const std::scoped_lock lock(mutex_);
     if (total == summarisedTotal_ && distinct == summarisedDistinct_) return;
@@ -132,6 +143,7 @@ class Ledger {
     std::optional<uint64_t> printedCount;
     std::string label;
     std::optional<uint64_t> jsonEnd;
+    uint64_t takenCount = 0;
   };
 
   Entry publish(const Finding& finding) {
@@ -266,6 +278,7 @@ uint64_t Reporter::distinctCount() const { return impl_->ledger().distinct; }
 uint64_t Reporter::totalCount() const { return impl_->ledger().total; }
 uint64_t Reporter::suppressedCount() const { return impl_->ledger().suppressed; }
 uint64_t Reporter::unloggedCount() const { return impl_->ledger().unlogged; }
+std::string Reporter::takeNews() { return impl_->ledger().takeNews(); }
 void Reporter::printSummary(uint64_t launches) { impl_->ledger().printSummary(launches); }
 
 }  // namespace cudamem::core

@@ -60,6 +60,9 @@ class Reporter {
   // Distinct findings that the JSON log should have, and could not be given.
   [[nodiscard]] uint64_t unloggedCount() const;
 
+  // The reports of the findings that are new, or were seen again, since the last call.
+  std::string takeNews();
+
   // "cudamem: 1 finding in 3 launches", after the counts that grew since they were printed. Prints
   // nothing without a finding, or if there is nothing new since the last call.
   void printSummary(uint64_t launches);

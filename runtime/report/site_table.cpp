@@ -8,6 +8,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "report/generated_lines.h"
 #include "support/diagnostics.h"
 
 namespace cudamem::core {
@@ -74,6 +75,7 @@ class ModuleText {
                      .line = static_cast<uint32_t>(number(element(frame, 2))),
                      .column = static_cast<uint32_t>(number(element(frame, 3))),
                      .isSystem = number(element(frame, 4)) != 0});
+    followToOrigin(stack.back());
   }
 
   Stack stack(const Json& indices) {

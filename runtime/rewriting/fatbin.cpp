@@ -73,8 +73,10 @@ std::string_view extentOfImage(const void* image) {
     const auto header = read<FatbinHeader>({bytes, sizeof(FatbinHeader)});
     return {bytes, header.headerBytes + header.entriesBytes};
   }
-  return startsWith(bytes, kElfMagic) ? std::string_view() : bytes;
+  return isCubin(image) ? std::string_view() : bytes;
 }
+
+bool isCubin(const void* image) { return startsWith(static_cast<const char*>(image), kElfMagic); }
 
 std::vector<std::string_view> unitsOfImage(const void* image) {
   std::vector<std::string_view> units;

@@ -28,6 +28,8 @@ struct ImageEntry {
 // for a cubin, which has no PTX that we read.
 std::string_view extentOfImage(const void* image);
 
+bool isCubin(const void* image);
+
 // The fatbins of the files that -rdc linked into such an image.
 std::vector<std::string_view> unitsOfImage(const void* image);
 

@@ -7,11 +7,21 @@
 #include <sstream>
 
 namespace cudamem::core {
+namespace {
+
+constinit thread_local const char* ptxOfCubins = nullptr;
+
+}  // namespace
+
+void setPtxOfCubins(const char* ptx) { ptxOfCubins = ptx; }
 
 void ProgramImages::add(const void* handle, const void* image) {
+  const bool takesArrays = ptxOfCubins != nullptr && isCubin(image);
+  if (takesArrays) image = ptxOfCubins;
   const std::string_view bytes = extentOfImage(image);
   auto made = std::make_shared<ProgramImage>();
   made->entries = entriesOf(bytes);
+  made->takesArrays = takesArrays;
   // What cudart loads stays until it is unloaded, and may be hundreds of megabytes.
   Dl_info object;
   const bool staysPut = bytes.data() != image && dladdr(bytes.data(), &object) != 0;
@@ -29,6 +39,8 @@ void ProgramImages::addFile(const void* handle, const char* path) {
   bytes << std::ifstream(path, std::ios::binary).rdbuf();
   auto made = std::make_shared<ProgramImage>();
   made->copy = std::move(bytes).str();
+  made->takesArrays = ptxOfCubins != nullptr && isCubin(made->copy.c_str());
+  if (made->takesArrays) made->copy = ptxOfCubins;
   made->entries = entriesOf(made->copy);
   insert(handle, std::move(made));
 }

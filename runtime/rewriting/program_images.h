@@ -13,7 +13,13 @@ struct ProgramImage {
   std::string copy;  // Empty if the entries lie in a loaded object.
   std::vector<ImageEntry> entries;
   LinkedUnits units;
+  // It comes from a compiler in Python, which passes a pointer into each array and never its end.
+  bool takesArrays = false;
 };
+
+// Says of which PTX the cubins were made that the calling thread loads from now on, or with null
+// that it does not know. The text must last until the next call.
+void setPtxOfCubins(const char* ptx);
 
 // Thread-safe.
 class ProgramImages {

@@ -229,6 +229,7 @@ CUresult cuEventCreate(CUevent* event, unsigned) {
   return answer(event, reinterpret_cast<CUevent>(&lastId));
 }
 CUresult cuEventRecord(CUevent, CUstream) { return CUDA_SUCCESS; }
+CUresult cuEventSynchronize(CUevent) { return CUDA_SUCCESS; }
 CUresult cuEventQuery(CUevent) {
   return state().areAllQueuesBlocked ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }

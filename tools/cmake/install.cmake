@@ -21,11 +21,17 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-install(TARGETS cudamem_clang cudamem_nvcc cudamem_tool DESTINATION bin)
-install(TARGETS cudamem cudamem_cpu DESTINATION lib)
+# The component `run` is all that `cudamem run` needs.
+install(TARGETS cudamem_tool DESTINATION bin COMPONENT run)
+install(TARGETS cudamem DESTINATION lib COMPONENT run)
+install(TARGETS cudamem_stand_in DESTINATION lib/cudamem/driver COMPONENT run)
+install(TARGETS cudamem_rewriter DESTINATION libexec/cudamem COMPONENT run)
+install(DIRECTORY tools/python/startup/ DESTINATION lib/cudamem/python COMPONENT run
+  PATTERN __pycache__ EXCLUDE)
+
+install(TARGETS cudamem_clang cudamem_nvcc DESTINATION bin)
+install(TARGETS cudamem_cpu DESTINATION lib)
 install(TARGETS cudamem_pass DESTINATION lib/cudamem)
-install(TARGETS cudamem_stand_in DESTINATION lib/cudamem/driver)
-install(TARGETS cudamem_rewriter DESTINATION libexec/cudamem)
 install(DIRECTORY ${CUDAMEM_PLUGIN_DIR}/bin ${CUDAMEM_PLUGIN_DIR}/nvcc DESTINATION lib/cudamem)
 install(DIRECTORY ${package_dir} DESTINATION lib/cmake)
 install(DIRECTORY ${CUDAMEM_INCLUDE_DIR}/ DESTINATION include)

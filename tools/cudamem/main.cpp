@@ -26,7 +26,7 @@ instrument  Rewrites a PTX file as run would, and says which accesses it cannot 
 report   Merges the logs that CUDAMEM_OPTIONS=json=FILE leaves.
 doctor   Says what is installed, and how to mend what is missing.
 
-Exit status: 66 for a finding; else a failed command's own; 67 if no checked kernel ran; 65 for a log
+Exit status: 66 for a finding; else a failed command's own; 67 if nothing was checked; 65 for a log
 or PTX that cannot be read; 64 for a mistake in the arguments.
 )";
 

@@ -21,6 +21,14 @@ std::string findDriver() {
              : "";
 }
 
+std::pair<std::string, std::string> withFolderFirst(const char* variable, std::string path) {
+  if (path.find_first_of(":;") != std::string::npos) {
+    throw Error("the loader cannot search '" + path + "'; move cudamem to a path without : and ;");
+  }
+  if (const std::string before = environmentValue(variable); !before.empty()) path += ":" + before;
+  return {variable, path};
+}
+
 }  // namespace
 
 Route chooseRoute(bool mayRewrite) {
@@ -31,14 +39,10 @@ Route chooseRoute(bool mayRewrite) {
   const Prefix prefix = ownPrefix();
   for (const Path& file : {prefix.runtime(), prefix.rewriter(), prefix.driverStandIn()})
     requireOwnFile(file);
-  std::string path = prefix.driverStandIn().parent_path();
-  if (path.find_first_of(":;") != std::string::npos) {
-    throw Error("the loader cannot search '" + path + "'; move cudamem to a path without : and ;");
-  }
-  if (const std::string before = environmentValue("LD_LIBRARY_PATH"); !before.empty())
-    path += ":" + before;
   return {"checking every kernel that has PTX, or was built with -fsanitize-cudamem",
-          {{"LD_LIBRARY_PATH", path}, {abi::kDriverVariable, driver}},
+          {withFolderFirst("LD_LIBRARY_PATH", prefix.driverStandIn().parent_path()),
+           withFolderFirst("PYTHONPATH", prefix.pythonStartup()),
+           {abi::kDriverVariable, driver}},
           true};
 }
 

@@ -43,11 +43,12 @@ std::string optionsForChildren(const std::string& userOptions, const Path& logFo
   return core::independentOfFolder(text);  // A mistake shows now, and not in every test.
 }
 
-// A program that launches no kernel has still had all its calls checked.
+// A program that launches no kernel has still had all its calls checked. So has one that only uses
+// a framework, whose own kernels no build of the user's could open.
 bool isVacuous(const Totals& totals, const Route& route) {
   const bool launchedNothing =
       route.seesEveryLaunch && totals.processes != 0 && totals.uncheckedLaunches == 0;
-  return totals.checkedLaunches == 0 && !launchedNothing;
+  return totals.checkedLaunches == 0 && !launchedNothing && !totals.hasCheckedTensors;
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ Totals readTotals(const Path& file) {
     totals.checkedLaunches += object.value("checked_launches", uint64_t{0});
     totals.uncheckedLaunches += object.value("unchecked_launches", uint64_t{0});
     totals.unloggedFindings += object.value("unlogged_findings", uint64_t{0});
+    totals.hasCheckedTensors |= object.value("checked_tensors", false);
     for (const nlohmann::json& kernel : object.value("kernels", nlohmann::json::array())) {
       const std::string name = kernel.value("name", "");
       totals.kernels.insert(name);
@@ -61,6 +62,8 @@ Words summaryOf(const Totals& totals, uint64_t findings) {
                      core::counted(totals.kernels.size(), "kernel") + " checked";
   if (totals.uncheckedLaunches != 0)
     sums += "; " + core::counted(totals.uncheckedLaunches, "launch") + " ran unchecked";
+  if (totals.checkedLaunches == 0 && totals.hasCheckedTensors)
+    lines.emplace_back("no kernel was checked, only the copies of tensors and the other calls");
   lines.push_back(sums);
   return lines;
 }

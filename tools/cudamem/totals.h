@@ -16,6 +16,7 @@ struct Totals {
   uint64_t checkedLaunches = 0;
   uint64_t uncheckedLaunches = 0;
   uint64_t unloggedFindings = 0;
+  bool hasCheckedTensors = false;
   std::set<std::string> kernels;
   // The launches of each kernel that ran unchecked, by the reason.
   std::map<std::string, std::map<std::string, uint64_t>> unchecked;

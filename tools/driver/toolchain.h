@@ -18,6 +18,7 @@ struct Prefix {
   Path cpuBackend() const { return root / "lib/libcudamem_cpu.so"; }
   Path rewriter() const { return root / "libexec/cudamem/rewriter"; }
   Path driverStandIn() const { return root / "lib/cudamem/driver/libcuda.so.1"; }
+  Path pythonStartup() const { return root / "lib/cudamem/python"; }
   Path include() const { return root / "include"; }
   Path nvccFiles() const { return root / "lib/cudamem/nvcc"; }
 };

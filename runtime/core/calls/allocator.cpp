@@ -50,7 +50,7 @@ Allocator::Allocator(const Parts& parts, Contexts& contexts, Waiter& waiter)
 
 uint64_t Allocator::chooseExtraBytes(const AllocationRequest& request,
                                      ContextState* context) const {
-  if (request.sizeBytes == 0 || request.sizeBytes > kImpossibleBytes) return 0;
+  if (request.sizeBytes == 0 || request.sizeBytes > kImpossibleBytes || ForPool::isSo()) return 0;
   if (parts_.options.uninit && canHaveShadow(request.kind))
     return abi::shadowOffset(request.sizeBytes);
   const bool isAffordable =

@@ -63,6 +63,21 @@ class Allocator {
   // An address that CUDA refuses, for provoking an error that the driver would no longer see.
   static constexpr uint64_t kBadAddress = 1;
 
+  // While one lives, what the thread allocates is a pool's, all of whose blocks will be marked. A
+  // gap would cost it a page, and guard nothing.
+  class ForPool {
+   public:
+    ForPool() { ++depth; }
+    ~ForPool() { --depth; }
+    ForPool(const ForPool&) = delete;
+    ForPool& operator=(const ForPool&) = delete;
+
+    static bool isSo() { return depth != 0; }
+
+   private:
+    constinit static inline thread_local unsigned depth = 0;
+  };
+
   Allocator(const Parts& parts, Contexts& contexts, Waiter& waiter);
 
   Status allocate(const HostCall& call, const AllocationRequest& request, Allocate allocate);

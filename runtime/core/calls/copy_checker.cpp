@@ -30,6 +30,26 @@ uint64_t shadowOf(const Block& block, const Region& region) {
   return region.pointer + region.offsetBytes + abi::shadowOffset(block.sizeBytes);
 }
 
+// The marked block that a copy misuses. A program's own pool may set freed blocks, and may set or
+// copy a run of blocks, or its memory from the beginning.
+const Block* misusedMark(const AllocationMap& map, const Copy& copy, const Region& region) {
+  const Block* pool = map.find(region.pointer);
+  const Block* mark = map.findMark(region.pointer);
+  if (pool == nullptr || mark == nullptr || pool->servesGraphs || copy.isHint) return nullptr;
+  const uint64_t neededBytes = bytesNeededFrom(mark->base, region);
+  if (neededBytes <= mark->sizeBytes)
+    return mark->isFreed && (mark->isTensor || (!copy.from.empty() && !pool->hasNestedMarks))
+               ? mark
+               : nullptr;
+  if (mark->isTensor) return mark;
+  const uint64_t end = mark->base + neededBytes;
+  const Block* last = map.findMark(end - 1);
+  const bool isRun = end == pool->end() || (last != nullptr && last->end() == end) ||
+                     region.pointer == pool->base || region.spanBytes() != region.widthBytes ||
+                     region.offsetBytes != 0;
+  return isRun || mark->isFreed || pool->hasNestedMarks ? nullptr : mark;
+}
+
 }  // namespace
 
 uint64_t Region::spanBytes() const {
@@ -103,14 +123,25 @@ CopyChecker::Side CopyChecker::check(const HostCall& call, const Copy& copy,
     return {block, !copy.isHint && overrunsHostMemory(call, region, access) &&
                        access != abi::AccessKind::Read};
   }
-  if (allows(*block, copy, region)) return {block};
-
-  Finding finding = describe(call, region, access);
-  finding.kind = block->isFreed ? Kind::UseAfterFree : Kind::OutOfBounds;
-  finding.allocation = parts_.findings.describe(*block);
-  if (block->isReadOnly) finding.space = abi::Space::Constant;
-  parts_.findings.reportCall(finding);
-  return {block, true};
+  const auto report = [&](const Block& misused) {
+    Finding finding = describe(call, region, access);
+    finding.kind = misused.isFreed ? Kind::UseAfterFree : Kind::OutOfBounds;
+    finding.allocation = parts_.findings.describe(misused);
+    if (misused.isReadOnly) finding.space = abi::Space::Constant;
+    parts_.findings.reportCall(finding);
+  };
+  if (!allows(*block, copy, region)) {
+    report(*block);
+    return {block, true};
+  }
+  if (!block->hasMarks) return {block};
+  // CUDA would make this copy, so it goes ahead.
+  const auto mark = parts_.memory.with([&](const AllocationMap& map) {
+    const Block* found = misusedMark(map, copy, region);
+    return found != nullptr ? std::optional(*found) : std::nullopt;
+  });
+  if (mark) report(*mark);
+  return {block};
 }
 
 bool CopyChecker::overrunsHostMemory(const HostCall& call, const Region& region,

@@ -85,7 +85,8 @@ PreparedLaunch LaunchPlanner::prepare(const Subject& subject, Choice choice) con
   }
   const auto choose = [&] {
     resolveRoots(subject, prepared);
-    const std::span<const Root> roots(prepared.roots.data(), prepared.roots.size());
+    const std::span roots(prepared.roots.data(), prepared.roots.size());
+    settleSeams(kernel, shape, prepared.params.data(), roots);
     const bool isProved =
         isFree && proofHolds(kernel, shape, prepared.params.data(), roots, memory_);
     plan = planLaunch(kernel, roots, isProved, shortcutsIn(subject.context),

@@ -26,7 +26,8 @@ Submission Findings::report(const Finding& finding) {
 }
 
 void Findings::publishTotals() const {
-  core::publishTotals(parts_.options, parts_.seesEveryLaunch, parts_.launches, parts_.reporter);
+  core::publishTotals(parts_.options, {parts_.seesEveryLaunch, hasTensors_}, parts_.launches,
+                      parts_.reporter);
 }
 
 void Findings::reportCall(const Finding& finding) {

@@ -34,11 +34,14 @@ class Findings {
   // "demo.cu:24"
   [[nodiscard]] std::string placeOf(StackId stack) const;
 
+  // For when a framework's block is marked.
+  void noteTensor() { hasTensors_.store(true, std::memory_order_relaxed); }
   // See totals.h.
   void publishTotals() const;
 
  private:
   const Parts parts_;
+  std::atomic<bool> hasTensors_ = false;
 };
 
 }  // namespace cudamem::core

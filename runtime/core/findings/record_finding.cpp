@@ -73,6 +73,7 @@ class Builder {
     const Dim3 grid = dim3Of(record_.gridDim);
     const Dim3 block = dim3Of(record_.blockDim);
     const std::optional<Launch> launch = parts_.launches.find(record_.tag, grid, block);
+    if (launch) roots_ = launch->roots;
     finding_.launch =
         launch ? parts_.findings.describe(*launch) : LaunchInfo{.grid = grid, .block = block};
     finding_.kernel = parts_.sites.kernelName(abi::kernelOf(record_.tag));
@@ -113,6 +114,9 @@ class Builder {
         finding_.space = variable->space;
     } else if (finding_.space == abi::Space::Shared || finding_.space == abi::Space::Local) {
       if (hasBounds) finding_.allocation = unnamed;
+    } else if (hasBounds && isStalePointerAtSeam()) {
+      finding_.kind = Kind::UseAfterFree;
+      describeBlockAt(record_.address);
     } else if (hasBounds) {
       // Bounds that span a seam name two blocks. The one nearer to the address is meant.
       const uint64_t inside =
@@ -127,6 +131,18 @@ class Builder {
     } else {
       describeStrayAddress();
     }
+  }
+
+  // The start of a freed block is the end of one that touches it, and gets that one's bounds.
+  [[nodiscard]] bool isStalePointerAtSeam() const {
+    const uint64_t base = record_.bounds.base;
+    const uint64_t end = base + record_.bounds.size;
+    const std::optional<Block> above =
+        parts_.memory.describe(record_.address, finding_.launch->index);
+    if (finding_.kind != Kind::OutOfBounds || !above || !above->isFreed || above->base != end)
+      return false;
+    return std::ranges::count(roots_, end) != 0 ||
+           std::ranges::none_of(roots_, [&](uint64_t root) { return root >= base && root < end; });
   }
 
   bool describeBlockAt(uint64_t address) {
@@ -193,6 +209,7 @@ class Builder {
   const abi::Record& record_;
   const RecordParts& parts_;
   const Site site_;
+  std::array<uint64_t, Launch::kKeptRoots> roots_{};
   Finding finding_;
 };
 

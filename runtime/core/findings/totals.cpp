@@ -31,8 +31,7 @@ void appendSummary(const std::string& path, const nlohmann::json& totals) {
 
 }  // namespace
 
-void publishTotals(const Options& options, bool seesEveryLaunch, const LaunchLog& log,
-                   Reporter& reporter) {
+void publishTotals(const Options& options, Sight sight, const LaunchLog& log, Reporter& reporter) {
   uint64_t checked = 0;
   uint64_t unchecked = 0;
   std::string gaps;
@@ -70,13 +69,14 @@ void publishTotals(const Options& options, bool seesEveryLaunch, const LaunchLog
     const char* unseen =
         "\nkernels that unchecked code launches, such as cuBLAS's, are not counted";
     reporter.notice(launches(checked) + " checked, " + std::to_string(unchecked) + " unchecked" +
-                    gaps + (seesEveryLaunch ? "" : unseen));
+                    gaps + (sight.seesEveryLaunch ? "" : unseen));
   }
   reporter.printSummary(log.count());
   if (!options.summary.empty()) {
     appendSummary(options.summary, {{"pid", getpid()},
                                     {"checked_launches", checked},
                                     {"unchecked_launches", unchecked},
+                                    {"checked_tensors", sight.seesTensors},
                                     {"unlogged_findings", reporter.unloggedCount()},
                                     {"kernels", kernels}});
   }

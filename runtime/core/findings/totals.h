@@ -6,9 +6,13 @@
 
 namespace cudamem::core {
 
+struct Sight {
+  bool seesEveryLaunch;
+  bool seesTensors;
+};
+
 // Prints the statistics if they are asked for, then the count of findings, and appends to the
 // `summary` file.
-void publishTotals(const Options& options, bool seesEveryLaunch, const LaunchLog& log,
-                   Reporter& reporter);
+void publishTotals(const Options& options, Sight sight, const LaunchLog& log, Reporter& reporter);
 
 }  // namespace cudamem::core

@@ -56,6 +56,7 @@ class Kernel {
   std::vector<abi::WindowInfo> windows;
   const char* whyUnchecked = nullptr;  // Null for a kernel that is checked.
   bool isExcluded = false;             // By `kernels` or `skip_kernels`.
+  bool takesArrays = false;            // No argument is an end pointer.
   uint32_t moduleFlags = 0;
   std::atomic<bool> isProvidedFor = false;
   std::atomic<uint32_t> maxDynamicSharedBytes = 0;  // As of the last shareSettings.

@@ -76,7 +76,7 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
     source = &*rewritten_;
     description = isExcluded ? KernelSource::Description{{}, kExcluded} : source->describe(found);
   }
-  const auto& [bytes, whyUnchecked] = description;
+  const auto& [bytes, whyUnchecked, takesArrays] = description;
   if (bytes.empty()) {
     kernel.facts = &parts_.launches.addKernel(found.name, {}, {});
     kernel.whyUnchecked = whyUnchecked;
@@ -86,6 +86,7 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
   }
 
   kernel.source = source;
+  kernel.takesArrays = takesArrays;
   Unpacker unpacker(bytes, found.name);
   unpacker.requireVersion();
   const auto info = unpacker.take<abi::KernelInfo>(1).front();

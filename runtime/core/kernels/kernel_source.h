@@ -17,6 +17,7 @@ class KernelSource {
   struct Description {
     std::vector<std::byte> bytes;        // As abi/image.h lays them out. Empty if there is none,
     const char* whyUnchecked = nullptr;  // and then this says why. Never freed.
+    bool takesArrays = false;            // See ProgramImage.
   };
   virtual Description describe(const FoundKernel& kernel) = 0;
 

@@ -50,6 +50,26 @@ bool suitsLean(const Kernel& kernel, std::span<const Root> roots) {
 
 }  // namespace
 
+void settleSeams(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
+                 std::span<Root> roots) {
+  // What is reached through an end pointer lies below it.
+  const auto leadsUp = [&](size_t root) {
+    if (!kernel.proof) return false;
+    const std::lock_guard lock(kernel.proofMutex);
+    const proof::Outcome& outcome = kernel.proof->evaluate(shape, params);
+    if (!outcome.holds || root >= outcome.roots.size()) return false;
+    const proof::Reach& reach = outcome.roots[root];
+    return reach.end > 0 && reach.begin > -reach.end &&
+           static_cast<uint64_t>(reach.end) <= roots[root].atSeam.size;
+  };
+  for (size_t i = 0; i < roots.size(); ++i) {
+    Root& root = roots[i];
+    if (root.atSeam.size != 0 &&
+        (kernel.takesArrays || (root.address == root.atSeam.base && leadsUp(i))))
+      root.bounds = root.atSeam;
+  }
+}
+
 bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
                 std::span<const Root> roots, AddressSpace& memory) {
   if (!kernel.proof) return kernel.facts->info.proofBytes == 0;

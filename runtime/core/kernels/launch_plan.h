@@ -22,6 +22,10 @@ enum class Shortcuts : uint8_t {
   ProofOnly,  // Accesses that are checked at all need the slow path.
 };
 
+// Gives a root at a seam to the block that it points into, where it cannot be meant for the other.
+void settleSeams(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
+                 std::span<Root> roots);
+
 // Whether every access that the proof covers is inside live memory, and aligned. A root that is in
 // no buffer is judged by what it reaches.
 bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,

@@ -45,7 +45,7 @@ KernelSource::Description RewrittenKernels::describe(const FoundKernel& kernel) 
   if (answer.size() < abi::kFirstVariablePart)
     return {{}, rewriter_.keep(answer[abi::kReasonPart])};
   const std::span bytes = bytesOf(answer[abi::kKernelInfoPart]);
-  return {{bytes.begin(), bytes.end()}};
+  return {.bytes = {bytes.begin(), bytes.end()}, .takesArrays = known->image->takesArrays};
 }
 
 uint32_t RewrittenKernels::prepare(const FoundKernel& kernel, const abi::KernelInfo& info) {

@@ -112,6 +112,10 @@ std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
     root.isMapping = block->kind == MemoryKind::Mapping;
     root.isSparse = block->isSparse() && !block->hasMarks;
     root.privateTo = block->privateTo();
+    const Block* mark = map_.findMark(address);
+    if (mark != nullptr && !mark->isFreed && mark->sizeBytes < root.bounds.size &&
+        !block->servesGraphs)
+      root.atSeam = {mark->base, mark->sizeBytes};
   }
   if (block->source != Source::Learned && !block->isReleased) {
     cacheSlot(address) = {instance_, map_.generation(), root};

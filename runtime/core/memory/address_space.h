@@ -20,6 +20,8 @@ namespace cudamem::core {
 struct Root {
   uint64_t address = 0;
   abi::Bounds bounds{0, 0};
+  // The pool block that it points into, if `bounds` take in a neighbour that it may be meant for.
+  abi::Bounds atSeam{0, 0};
   bool isReadOnly = false;
   bool isShadowed = false;
   bool isMapping = false;

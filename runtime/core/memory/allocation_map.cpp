@@ -104,7 +104,8 @@ void AllocationMap::join(Block block, Join which) {
                          std::max(block.reservation.end, other.reservation.end)};
     block.hasMarks |= other.hasMarks;
     block.hasNestedMarks |= other.hasNestedMarks;
-    block.hidesMarks |= other.hidesMarks;
+    block.isCaptured |= other.isCaptured;
+    block.servesGraphs |= other.servesGraphs;
     next = blocks_.erase(next);  // Its marks stay.
   }
   block.base = run.begin;
@@ -136,7 +137,7 @@ void AllocationMap::markFreed(uint64_t base, StackId stack) {
   Block* block = edit(base);
   if (block == nullptr) return;
   if (block->hasMarks) eraseMarks(block->range());
-  block->hasMarks = block->hasNestedMarks = block->hidesMarks = false;
+  block->hasMarks = block->hasNestedMarks = block->isCaptured = block->servesGraphs = false;
   block->freed = stack;
   block->isFreed = true;
   giveUp(block->range());
@@ -183,6 +184,7 @@ bool AllocationMap::insertMark(Block mark) {
   pool->hasMarks = true;
   mark.serial = ++serials_;
   touch(mark.range());
+  if (pool->isCaptured) keep(mark.range());
 
   auto next = firstEndingAfter(marks_, mark.base);
   Blocks::node_type spare;
@@ -214,18 +216,36 @@ void AllocationMap::releaseMark(uint64_t base, StackId stack) {
 }
 
 void AllocationMap::eraseMarks(abi::AddressRange range) {
-  auto next = firstEndingAfter(marks_, range.begin);
-  while (next != marks_.end() && next->first < range.end) {
-    touch(next->second.range());
-    next = marks_.erase(next);
+  for (Blocks* marks : {&marks_, &keptMarks_}) {
+    auto next = firstEndingAfter(*marks, range.begin);
+    while (next != marks->end() && next->first < range.end) {
+      touch(next->second.range());
+      next = marks->erase(next);
+    }
   }
 }
 
-void AllocationMap::hideMarks(uint64_t address) {
+void AllocationMap::keepMarks(uint64_t address, Users users) {
   Block* pool = holding(blocks_, address);
-  if (pool == nullptr || pool->hidesMarks) return;
-  pool->hidesMarks = true;
+  if (pool == nullptr || (users == Users::All ? pool->servesGraphs : pool->isCaptured)) return;
+  pool->isCaptured = true;
+  pool->servesGraphs = users == Users::All;
+  for (auto it = marks_.lower_bound(pool->base); it != marks_.end() && it->first < pool->end();
+       ++it) {
+    if (!it->second.isFreed) keep(it->second.range());
+  }
   touch(pool->range());
+}
+
+void AllocationMap::keep(abi::AddressRange mark) {
+  auto next = firstEndingAfter(keptMarks_, mark.begin);
+  while (next != keptMarks_.end() && next->first < mark.end) {
+    mark = {std::min(mark.begin, next->first), std::max(mark.end, next->second.end())};
+    next = keptMarks_.erase(next);
+  }
+  keptMarks_.emplace_hint(next, mark.begin,
+                          Block{.base = mark.begin, .sizeBytes = mark.end - mark.begin});
+  touch(mark);
 }
 
 const Block* AllocationMap::find(uint64_t address) const { return holding(blocks_, address); }
@@ -251,8 +271,9 @@ void AllocationMap::flatten(abi::AddressRange window, const View& view,
        it != blocks_.end() && it->first < window.end; ++it) {
     const Block& block = it->second;
     if (block.end() + (block.hasGap ? abi::kGapBytes : 0) <= window.begin) continue;
-    if (block.hasMarks && !(view.isForTable && block.hidesMarks)) {
-      flattenPool(block, window, entries);
+    if (block.hasMarks) {
+      const bool showsKept = view.isForTable ? block.isCaptured : block.servesGraphs;
+      flattenPool(block, showsKept ? keptMarks_ : marks_, window, entries);
     } else {
       const bool isForeign =
           std::ranges::find(view.unreachable, block.privateTo()) != view.unreachable.end();
@@ -261,8 +282,8 @@ void AllocationMap::flatten(abi::AddressRange window, const View& view,
   }
 }
 
-void AllocationMap::flattenPool(const Block& pool, abi::AddressRange window,
-                                std::vector<abi::Entry>& entries) const {
+void AllocationMap::flattenPool(const Block& pool, const Blocks& marks, abi::AddressRange window,
+                                std::vector<abi::Entry>& entries) {
   // Cutting fillers off keeps a new mark from changing the leaves of distant chunks.
   uint64_t cursor = std::max(pool.base, saturatingMinus(window.begin, abi::kGapBytes + 1));
   const uint64_t end = std::min(pool.end(), window.end + abi::kGapBytes);
@@ -270,7 +291,7 @@ void AllocationMap::flattenPool(const Block& pool, abi::AddressRange window,
   const auto fillUpTo = [&](uint64_t address) {
     if (cursor < address) entries.push_back(abi::makeEntry(cursor, address - cursor, abi::kFiller));
   };
-  for (auto it = firstEndingAfter(marks_, cursor); it != marks_.end() && it->first < end; ++it) {
+  for (auto it = firstEndingAfter(marks, cursor); it != marks.end() && it->first < end; ++it) {
     fillUpTo(it->first);
     entries.push_back(entryOf(it->second));
     cursor = it->second.end();

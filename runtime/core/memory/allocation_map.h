@@ -64,7 +64,10 @@ class AllocationMap {
   bool insertMark(Block mark);
   void releaseMark(uint64_t base, StackId stack);
   void eraseMarks(abi::AddressRange range);
-  void hideMarks(uint64_t address);
+  // From now on, a released mark of this pool stays valid in device tables, and marks that overlap
+  // become one there. With Users::All, launches see the same.
+  enum class Users : uint8_t { Graphs, All };
+  void keepMarks(uint64_t address, Users users);
 
   // The block whose extent holds the address, and the mark that does.
   [[nodiscard]] const Block* find(uint64_t address) const;
@@ -94,13 +97,15 @@ class AllocationMap {
   using Blocks = std::map<uint64_t, Block>;
 
   Blocks::iterator erase(Blocks::iterator position);
-  void flattenPool(const Block& pool, abi::AddressRange window,
-                   std::vector<abi::Entry>& entries) const;
+  void keep(abi::AddressRange mark);
+  static void flattenPool(const Block& pool, const Blocks& marks, abi::AddressRange window,
+                          std::vector<abi::Entry>& entries);
   void touch(abi::AddressRange range);
   void giveUp(abi::AddressRange range);
 
   Blocks blocks_;
   Blocks marks_;
+  Blocks keptMarks_;
   std::vector<TableChanges*> tables_;
   uint64_t serials_ = 0;
   std::atomic<bool> hasMappings_ = false;

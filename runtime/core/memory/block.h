@@ -48,8 +48,10 @@ struct Block {
   bool hasMarks : 1 = false;  // Pool blocks have been marked inside it.
   // Marks overlapped here without being released, as they do when one pool lives in another.
   bool hasNestedMarks : 1 = false;
-  // Marks changed here during a stream capture, so they say nothing about the graph's replays.
-  bool hidesMarks : 1 = false;
+  // Marks changed here during a stream capture, so a replay may use any that there has been since.
+  bool isCaptured : 1 = false;
+  bool servesGraphs : 1 = false;  // So may other work, which takes what replays leave here.
+  bool isTensor : 1 = false;      // A framework's mark. Its pool never touches the memory itself.
 
   [[nodiscard]] uint64_t end() const { return base + sizeBytes; }
   [[nodiscard]] abi::AddressRange range() const { return {base, end()}; }

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "core/stacks/python_frames.h"
 #include "core/stacks/return_addresses.h"
 #include "core/stacks/symboliser.h"
 
@@ -12,6 +13,8 @@ namespace {
 
 constexpr uint32_t kTrackedDepth = 256;
 constexpr size_t kKeptFrames = 32;
+// Dozens of frames of a framework may lie between the user's call and CUDA.
+constexpr size_t kKeptPythonFrames = 96;
 // Recursion can make any number of stacks. Beyond this many, only the innermost frames are kept.
 constexpr size_t kManyStacks = size_t{1} << 17;
 constexpr size_t kFewFrames = 3;
@@ -68,6 +71,8 @@ StackDepot::StackDepot() {
 
 StackId StackDepot::capture(const HostCall& call) {
   if (call.route == Route::Interposer) {
+    std::array<PythonCall, kKeptPythonFrames> room;
+    if (const auto calls = currentPythonCalls(room); !calls.empty()) return intern(calls);
     return internReturnAddresses(addressEpoch.load(std::memory_order_relaxed),
                                  [&](std::span<const uintptr_t> calls) { return intern(calls); });
   }
@@ -90,6 +95,29 @@ StackId StackDepot::intern(std::span<const abi::HostFrame* const> frames) {
   const std::lock_guard lock(mutex_);
   FrameList list;
   for (const abi::HostFrame* frame : frames) list.push_back(&*frames_.insert(copyOf(*frame)).first);
+  return internLocked(std::move(list));
+}
+
+StackId StackDepot::intern(std::span<const PythonCall> calls) {
+  uint64_t hash = 0;
+  for (const PythonCall& call : calls) hash = mix(hash, fingerprintOf(call));
+  const std::lock_guard lock(mutex_);
+  if (const auto known = pythonIds_.find(hash); known != pythonIds_.end()) return known->second;
+  if (pythonIds_.size() + pythonFrames_.size() >= kManyStacks) {
+    pythonIds_.clear();
+    pythonFrames_.clear();
+  }
+  FrameList list;
+  for (const PythonCall& call : calls) {
+    const Frame*& frame = pythonFrames_[fingerprintOf(call)];
+    if (frame == nullptr) frame = &*frames_.insert(frameOf(call)).first;
+    // Reports pass over the system's frames, and each would make stacks differ.
+    if (list.empty() || !frame->isSystem) list.push_back(frame);
+  }
+  return pythonIds_[hash] = internLocked(std::move(list));
+}
+
+StackId StackDepot::internLocked(FrameList list) {
   if (stacks_.size() >= kManyStacks) list.resize(std::min(list.size(), kFewFrames));
   const auto [entry, isNew] = ids_.emplace(std::move(list), static_cast<StackId>(stacks_.size()));
   if (isNew) stacks_.emplace_back(&entry->first);

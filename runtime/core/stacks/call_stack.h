@@ -1,5 +1,5 @@
-// The host's call stack, as checked code reports it or as return addresses, and a depot that
-// numbers stacks.
+// The host's call stack, as checked code reports it, as Python has it or as return addresses, and a
+// depot that numbers stacks.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,13 @@
 #include <mutex>
 #include <set>
 #include <span>
+#include <unordered_map>
 #include <variant>
 #include <vector>
 
 #include "abi/entry_points.h"
 #include "core/stacks/host_call.h"
+#include "core/stacks/python_frames.h"
 #include "report/finding.h"
 
 namespace cudamem::core {
@@ -31,7 +33,7 @@ class StackDepot {
  public:
   StackDepot();
 
-  // The calling thread's stack, with the call's site innermost. A repeat takes no lock.
+  // The calling thread's stack, with the call's site innermost. A repeat is cheap.
   StackId capture(const HostCall& call);
   [[nodiscard]] Stack stack(StackId id) const;
 
@@ -39,17 +41,20 @@ class StackDepot {
   static void forgetAddresses();
 
  private:
-  StackId intern(std::span<const abi::HostFrame* const> frames);
-
-  StackId intern(std::span<const uintptr_t> instructions);
-
   using FrameList = std::vector<const Frame*>;
   using Instructions = std::vector<uintptr_t>;
+
+  StackId intern(std::span<const abi::HostFrame* const> frames);
+  StackId intern(std::span<const PythonCall> calls);
+  StackId intern(std::span<const uintptr_t> instructions);
+  StackId internLocked(FrameList list);
 
   mutable std::mutex mutex_;
   std::set<Frame> frames_;
   std::map<FrameList, StackId> ids_;
   std::map<Instructions, StackId> unresolvedIds_;
+  std::unordered_map<uint64_t, StackId> pythonIds_;  // These two by fingerprints.
+  std::unordered_map<uint64_t, const Frame*> pythonFrames_;
   std::vector<std::variant<const FrameList*, const Instructions*>> stacks_;
 };
 

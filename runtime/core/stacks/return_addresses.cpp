@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <string_view>
 #include <utility>
 
@@ -40,7 +41,8 @@ struct Set {
   std::array<Seen, 32> stacks;
   size_t next = 0;
 };
-using Recent = std::array<Set, 8>;
+// The backward pass of a model has hundreds of stacks, and most threads have few.
+using Recent = std::array<std::unique_ptr<Set>, 128>;
 
 constinit thread_local Recent* recent = nullptr;
 
@@ -80,7 +82,9 @@ bool isOurs(uintptr_t instruction) {
     uint64_t epoch, FunctionRef<uint32_t(std::span<const uintptr_t>)> intern) {
   const uintptr_t frame = addressOf(__builtin_frame_address(0));
   if (recent == nullptr) recent = newRecent();
-  Set& set = (*recent)[(frame * 0x9e3779b97f4a7c15 >> 32) % recent->size()];
+  std::unique_ptr<Set>& owner = (*recent)[(frame * 0x9e3779b97f4a7c15 >> 32) % recent->size()];
+  if (owner == nullptr) owner = std::make_unique<Set>();
+  Set& set = *owner;
   for (const Seen& seen : set.stacks) {
     if (seen.frame == frame && seen.epoch == epoch && seen.isCurrent()) return seen.result;
   }

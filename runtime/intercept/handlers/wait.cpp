@@ -22,11 +22,18 @@ constexpr auto kWaitForStream = [](auto call, CUstream stream) {
   return call->waiter.waitForStream(call.stream(stream), [&] { return call(stream); });
 };
 
+constexpr auto kQueryEvent = [](auto call, CUevent event) {
+  if (const auto answer = call->holdingEvents.query(event)) return *answer;
+  return call->waiter.waitForEvent(event, [&] { return call(event); });
+};
+
 constexpr auto kWaitForEvent = [](auto call, CUevent event) {
+  if (const auto answer = call->holdingEvents.wait(event)) return *answer;
   return call->waiter.waitForEvent(event, [&] { return call(event); });
 };
 
 constexpr auto kRecordEvent = [](auto call, CUevent event, CUstream stream, auto... flags) {
+  if (const auto answer = call->holdingEvents.record(event, call.stream(stream))) return *answer;
   const Status status = call(event, stream, flags...);
   if (status == core::kSuccess)
     call->order.recordEvent(event, call->backend.describeStream(call.stream(stream)));
@@ -66,6 +73,7 @@ constexpr auto kRecordContextEvent = [](auto call, auto context, CUevent event) 
 };
 
 constexpr auto kDestroyEvent = [](auto call, CUevent event) {
+  call->holdingEvents.forget(event);
   call->order.forgetEvent(event);
   return call(event);
 };
@@ -82,9 +90,9 @@ std::span<const Interceptor> waitInterceptors() {
       CUDAMEM_INTERCEPT(cuStreamSynchronize, kWaitForStream),
       CUDAMEM_INTERCEPT(cuStreamQuery, kWaitForStream),
       CUDAMEM_INTERCEPT(cudaEventSynchronize, kWaitForEvent),
-      CUDAMEM_INTERCEPT(cudaEventQuery, kWaitForEvent),
+      CUDAMEM_INTERCEPT(cudaEventQuery, kQueryEvent),
       CUDAMEM_INTERCEPT(cuEventSynchronize, kWaitForEvent),
-      CUDAMEM_INTERCEPT(cuEventQuery, kWaitForEvent),
+      CUDAMEM_INTERCEPT(cuEventQuery, kQueryEvent),
 
       CUDAMEM_INTERCEPT(cudaEventRecord, kRecordEvent),
       CUDAMEM_INTERCEPT(cudaEventRecordWithFlags, kRecordEvent),

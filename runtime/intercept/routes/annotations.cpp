@@ -44,6 +44,21 @@ void cudamem_pool_free(const void* ptr) {
   withMarks([&](PoolMarks& marks) { marks.release("cudamem_pool_free", addressOf(ptr)); });
 }
 
+int cudamem_pool_hold(const void* pool, const void* ptr) {
+  bool isHeld = false;
+  withMarks(
+      [&](PoolMarks& marks) { isHeld = marks.hold("cudamem_pool_hold", pool, addressOf(ptr)); });
+  return isHeld ? 1 : 0;
+}
+
+void* cudamem_pool_reclaim(const void* pool, int all) {
+  using Need = cudamem::core::PoolQuarantine::Need;
+  uint64_t base = 0;
+  withMarks(
+      [&](PoolMarks& marks) { base = marks.reclaim(pool, all != 0 ? Need::All : Need::Due); });
+  return reinterpret_cast<void*>(base);
+}
+
 unsigned long long cudamem_finding_count() {
   return countAfterWait(&cudamem::core::Reporter::distinctCount);
 }

@@ -1,5 +1,6 @@
 // Checks fall between the products of a sum. The result must have the same bits as without them.
 // GPU-ONLY: it is about the products that the GPU's back end fuses
+// UNCHECKED: the kernels to compare with are exempt
 #include <vector>
 
 #include "program.h"

@@ -188,6 +188,7 @@ class FakeDevice : public Device {
     return kSuccess;
   }
   Status finishCopies() override { return status(); }
+  [[nodiscard]] StreamHandle privateStream() const override { return 0xc0; }
   Status finishCopiesFor(std::chrono::microseconds) override {
     return backend_.areCopiesStuck ? kNotReady : status();
   }

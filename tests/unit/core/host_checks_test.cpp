@@ -279,42 +279,6 @@ TEST_F(RaceTest, UnseenWaitsGetTheBenefitOfTheDoubt) {
   EXPECT_FALSE(racesOn(kStreamA));
 }
 
-TEST_F(HostChecksTest, PoolBlocksHaveTheirOwnBoundsAndNames) {
-  const uint64_t pool = allocate(kMiB);
-  PoolMarks& marks = sanitizer().marks;
-  marks.mark("pool", pool, 100);
-  marks.setName(pool, "bias");
-  marks.mark("pool", pool + 512, 100);
-  marks.release("pool", pool + 512);
-  EXPECT_EQ(abi::stateOf(launch(pool + 512, 1).bounds), abi::RootState::Freed);
-  EXPECT_EQ(launch(pool + 4096, 1024).variant, "plain");
-  EXPECT_TRUE(copy({.to = {pool, 0, kMiB}}));
-  record(launch(pool, 32), abi::Fault::OutOfBounds, pool + 100);
-  synchronize();
-  EXPECT_THAT(text(), HasSubstr("0 bytes past the end of the 100-byte block 'bias'"));
-}
-
-TEST_F(HostChecksTest, APoolInsideAPoolDrawsNoDoubleFree) {
-  const uint64_t pool = allocate(kMiB);
-  PoolMarks& marks = sanitizer().marks;
-  marks.mark("pool", pool, 4096);
-  marks.mark("pool", pool, 100);
-  marks.release("pool", pool);
-  marks.release("pool", pool);
-  EXPECT_EQ(text(), "");
-}
-
-TEST_F(HostChecksTest, MarksMadeInACaptureStayOutOfTheTable) {
-  defineKernel(abi::kFullReadsTable);
-  const uint64_t pool = allocate(4096);
-  beginCapture(kStreamA);
-  sanitizer().marks.mark("pool", pool, 100);
-  sanitizer().marks.release("pool", pool);
-  sanitizer().beforeStreamEnds(kStreamA);
-  launch(allocate(4), 32);
-  EXPECT_EQ(owner(pool).sizeAndFlags, abi::makeEntry(pool, 4096, abi::kHasGap).sizeAndFlags);
-}
-
 TEST_F(HostChecksTest, OnlyAFailureThatNobodySeesIsAnApiError) {
   fail(50, "cudaSetDevice", 101);
   fail(51, "cudaSetDevice", 101, abi::kResultDiscarded);
@@ -447,7 +411,7 @@ TEST_F(HostChecksTest, ASkippedKernelRunsUntouchedAndIsCounted) {
   std::string line;
   std::getline(std::ifstream(summary), line);
   std::filesystem::remove(summary);
-  EXPECT_EQ(line, R"({"checked_launches":0,"kernels":[{"name":"fill",)"
+  EXPECT_EQ(line, R"({"checked_launches":0,"checked_tensors":false,"kernels":[{"name":"fill",)"
                   R"("reason":"it is excluded by the options","unchecked_launches":1}],"pid":)" +
                       std::to_string(getpid()) +
                       R"(,"unchecked_launches":1,"unlogged_findings":0})");

@@ -1,0 +1,11 @@
+"""What the user loses if an adapter fails. Each is said once, wherever that happens."""
+
+CUPY_ARRAYS = "CuPy's arrays are checked against whole segments of its pool"
+CUPY_KERNELS = "CuPy's kernels run unchecked"
+EXTENSION_LINES = "extensions may lack lines"
+INDUCTOR_KERNELS = "torch.compile's kernels run unchecked"
+NUMBA_KERNELS = "Numba's kernels run unchecked"
+NUMBA_LINES = "Numba's kernels may lack lines"
+RMM_BLOCKS = "RMM's blocks are checked against whole segments of its pool"
+TENSORS = "tensors are checked against whole segments of PyTorch's pool"
+TRITON_KERNELS = "Triton's kernels run unchecked"
