@@ -28,13 +28,15 @@ enum class Kind : uint8_t {
   Trap,
   Hang,
   DeviceFault,
+  UseAfterScope,
+  StackOverflow,
 };
-inline constexpr unsigned kKindCount = 14;
+inline constexpr unsigned kKindCount = 16;
 inline constexpr std::array<std::string_view, kKindCount> kKindNames = {
-    "out-of-bounds", "use-after-free",     "null-pointer", "invalid-address",
-    "misaligned",    "uninitialized-read", "double-free",  "invalid-free",
-    "leak",          "invalid-launch",     "api-error",    "trap",
-    "hang",          "device-fault"};
+    "out-of-bounds", "use-after-free",     "null-pointer",    "invalid-address",
+    "misaligned",    "uninitialized-read", "double-free",     "invalid-free",
+    "leak",          "invalid-launch",     "api-error",       "trap",
+    "hang",          "device-fault",       "use-after-scope", "stack-overflow"};
 
 struct Frame {
   std::string file;
