@@ -4,9 +4,12 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/Support/Compression.h>
+#include <llvm/Support/EndianStream.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/xxhash.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 #include "abi/entry_points.h"
 #include "ir/source_frames.h"
@@ -36,7 +39,7 @@ uint32_t architectureOf(const Module& module) {
   return 0;
 }
 
-NamedMDNode* listSystemFiles(Module& module, const SystemFolders& system) {
+void listSystemFiles(Module& module, const SystemFolders& system) {
   DebugInfoFinder finder;
   finder.processModule(module);
   SetVector<DIFile*> files;
@@ -45,18 +48,35 @@ NamedMDNode* listSystemFiles(Module& module, const SystemFolders& system) {
   for (DIFile* file : files) {
     if (file != nullptr && system.hold(file->getFilename())) list->addOperand(file);
   }
-  return list;
+}
+
+// They take a third of the room.
+void dropLocalNames(Module& module) {
+  for (Function& function : module) {
+    for (Argument& parameter : function.args()) parameter.setName("");
+    for (BasicBlock& block : function) {
+      block.setName("");
+      for (Instruction& instruction : block) instruction.setName("");
+    }
+  }
 }
 
 }  // namespace
 
-void writeDeviceIr(Module& deviceModule, const SystemFolders& system, raw_ostream& out) {
-  NamedMDNode* systemFiles = listSystemFiles(deviceModule, system);
-  WriteBitcodeToFile(deviceModule, out);
-  systemFiles->eraseFromParent();
+void writeDeviceIr(const Module& deviceModule, const SystemFolders& system, raw_ostream& out) {
+  const std::unique_ptr<Module> copy = CloneModule(deviceModule);
+  listSystemFiles(*copy, system);
+  dropLocalNames(*copy);
+  SmallString<0> bitcode;
+  raw_svector_ostream stream(bitcode);
+  WriteBitcodeToFile(*copy, stream);
+  SmallVector<uint8_t, 0> packed;
+  compression::zstd::compress(arrayRefFromStringRef(bitcode), packed);
+  support::endian::write<uint64_t>(out, bitcode.size(), endianness::native);
+  out << toStringRef(packed);
 }
 
-void exportDeviceIr(Module& deviceModule, const HostOptions& options) {
+void exportDeviceIr(const Module& deviceModule, const HostOptions& options) {
   SmallString<256> path(options.scratchFolder);
   if (path.empty()) return;
   sys::path::append(path, namePrefixFor(deviceModule) + utostr(architectureOf(deviceModule)));

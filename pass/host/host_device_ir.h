@@ -13,16 +13,17 @@
 namespace cudamem::pass {
 
 struct DeviceIr {
-  std::unique_ptr<llvm::MemoryBuffer> bitcode;  // Null if there is none.
+  std::unique_ptr<llvm::MemoryBuffer> bitcode;  // Compressed. Null if there is none.
   uint32_t architecture = 0;                    // 90 for sm_90.
   bool isRelocatable = false;
 };
 
-// As the CPU backend reads it. Leaves the module as it was.
-void writeDeviceIr(llvm::Module& deviceModule, const SystemFolders& system, llvm::raw_ostream& out);
+// As the CPU backend reads it.
+void writeDeviceIr(const llvm::Module& deviceModule, const SystemFolders& system,
+                   llvm::raw_ostream& out);
 
 // Does nothing without the folder.
-void exportDeviceIr(llvm::Module& deviceModule, const HostOptions& options);
+void exportDeviceIr(const llvm::Module& deviceModule, const HostOptions& options);
 
 // Takes what was exported for the same source. Of several architectures it picks the oldest, whose
 // instructions the CPU backend is likeliest to know.

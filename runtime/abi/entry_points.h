@@ -57,7 +57,8 @@ struct HostModule {
   const char* source;  // Always second.
   const HostSymbol* symbols;
   void* const* cudart;  // In CUDAMEM_CUDART_HELPERS' order; null if the unit does not use cudart.
-  const uint8_t* deviceIr;  // The instrumented device module as bitcode, or null.
+  // The instrumented device module, or null: its bitcode's size as a uint64_t, then a zstd frame.
+  const uint8_t* deviceIr;
   uint64_t deviceIrBytes;
   uint32_t architecture;   // Of that module: 90 for sm_90, or zero if it has only variables.
   uint32_t isRelocatable;  // It is to be linked with the binary's other such modules.

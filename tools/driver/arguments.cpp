@@ -114,15 +114,16 @@ class Parser {
         result_.systemFolders.push_back(value);
         break;
       case FlagRole::FullDebugInfo:
-      case FlagRole::LessDebugInfo:
-        result_.hostHasFullDebugInfo = role == FlagRole::FullDebugInfo;
-        result_.deviceHasFullDebugInfo = role == FlagRole::FullDebugInfo;
+      case FlagRole::LineInfo:
+      case FlagRole::NoDebugInfo:
+        applyToDebugInfo(role, result_.hostDebugInfo);
+        applyToDebugInfo(role, result_.deviceDebugInfo);
         break;
       case FlagRole::ForHost:
-        applyToOneSide(value, result_.hostHasFullDebugInfo);
+        applyToOneSide(value, result_.hostDebugInfo);
         break;
       case FlagRole::ForDevice:
-        applyToOneSide(value, result_.deviceHasFullDebugInfo);
+        applyToOneSide(value, result_.deviceDebugInfo);
         break;
       case FlagRole::ForPtxas:
         applyToPtxas(value);
@@ -134,11 +135,14 @@ class Parser {
     }
   }
 
-  static void applyToOneSide(const std::string& word, bool& hasFullDebugInfo) {
-    const ClangFlag* flag = findClangFlag(word);
-    if (flag == nullptr) return;
-    if (flag->role == FlagRole::FullDebugInfo) hasFullDebugInfo = true;
-    if (flag->role == FlagRole::LessDebugInfo) hasFullDebugInfo = false;
+  static void applyToDebugInfo(FlagRole role, DebugInfo& info) {
+    if (role == FlagRole::FullDebugInfo) info = DebugInfo::Full;
+    if (role == FlagRole::LineInfo) info = DebugInfo::Lines;
+    if (role == FlagRole::NoDebugInfo) info = DebugInfo::None;
+  }
+
+  static void applyToOneSide(const std::string& word, DebugInfo& info) {
+    if (const ClangFlag* flag = findClangFlag(word)) applyToDebugInfo(flag->role, info);
   }
 
   void applyToPtxas(const std::string& word) {

@@ -7,6 +7,8 @@
 
 namespace cudamem::tools {
 
+enum class DebugInfo { None, Lines, Full };
+
 struct Invocation {
   Words words;  // For the real clang: all but our own flags.
 
@@ -20,8 +22,8 @@ struct Invocation {
   bool relocatableDeviceCode = false;
   bool standsInForNvcc = false;         // Set by cudamem-nvcc, and by no flag.
   bool hasStaticTemplateStubs = false;  // Likewise.
-  bool hostHasFullDebugInfo = false;
-  bool deviceHasFullDebugInfo = false;
+  DebugInfo hostDebugInfo = DebugInfo::None;
+  DebugInfo deviceDebugInfo = DebugInfo::None;
   std::string registerLimit;  // The value of ptxas's --maxrregcount.
   std::string toolkit;        // From --cuda-path.
   Words architectures;

@@ -14,7 +14,11 @@ Words leadingFlags(const Invocation& invocation, const Toolchain& toolchain) {
     flags = {"--cuda-path=" + toolchain.toolkit->root.string(), "-Wno-unknown-cuda-version"};
   }
   if (invocation.compilesCuda) {
-    flags.emplace_back("--cuda-include-ptx=all");
+    append(flags, {"--cuda-include-ptx=all", "-Xcuda-fatbinary", "--compress-all"});
+    // Reports have tables of their own, and with its lines a cubin holds a second copy of its PTX.
+    if (invocation.deviceDebugInfo == DebugInfo::None) {
+      append(flags, {"-Xcuda-ptxas", "--suppress-debug-info"});
+    }
     if (invocation.architectures.empty()) {
       flags.push_back(std::string("--offload-arch=") + kDefaultArchitecture);
     }
@@ -28,6 +32,9 @@ Words leadingFlags(const Invocation& invocation, const Toolchain& toolchain) {
                    toolchain.prefix.runtime(), "-Xlinker", "--pop-state"});
     // LD_LIBRARY_PATH overrides a RUNPATH, so the program can move to another machine.
     append(flags, {"-Xlinker", "--enable-new-dtags"});
+    if (invocation.hostDebugInfo == DebugInfo::None) {
+      append(flags, {"-Xlinker", "--compress-debug-sections=zlib"});
+    }
   }
   return flags;
 }
@@ -46,9 +53,11 @@ Words assemblerFlags(const Invocation& invocation) {
 Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
   Words flags = {"-fpass-plugin=" + toolchain.prefix.plugin().string(), "-D__SANITIZE_CUDAMEM__",
                  "-fno-discard-value-names", "-gcolumn-info"};
-  if (!invocation.hostHasFullDebugInfo) append(flags, {"-Xarch_host", "-gline-tables-only"});
+  if (invocation.hostDebugInfo != DebugInfo::Full) {
+    append(flags, {"-Xarch_host", "-gline-tables-only"});
+  }
   // Line tables would put ptxas in debug mode; directives alone do not change its code.
-  if (invocation.compilesCuda && !invocation.deviceHasFullDebugInfo) {
+  if (invocation.compilesCuda && invocation.deviceDebugInfo != DebugInfo::Full) {
     append(flags, {"-Xarch_device", "-gline-directives-only"});
   }
   if (invocation.compilesCuda) append(flags, assemblerFlags(invocation));
@@ -70,6 +79,8 @@ Words linkFlags(const Invocation& invocation, const Toolchain& toolchain) {
                  "-Xlinker", "-rpath", "-Xlinker", libraries});
   // Clang hands the flags for ptxas on to the device link, which has no use for them.
   append(flags, {"-Xlinker", "--device-compiler=-Qunused-arguments"});
+  // The device link passes no option to fatbinary, and looks for nothing else in this toolkit.
+  append(flags, {"-Xlinker", "--cuda-path=" + toolchain.prefix.deviceLinkTools().string()});
   if (!invocation.namesCudart) {
     append(flags, {"-Wl,--push-state,--as-needed", "-lcudart", "-Wl,--pop-state"});
   }
@@ -113,6 +124,9 @@ Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchai
     if (invocation.hasStaticTemplateStubs) command.environment["CUDAMEM_STATIC_STUBS"] = "1";
   }
   if (invocation.links) appendQuietly(command.words, linkFlags(invocation, toolchain));
+  if (invocation.links && toolchain.toolkit) {
+    command.environment["CUDAMEM_FATBINARY"] = toolchain.toolkit->program("fatbinary");
+  }
   return command;
 }
 

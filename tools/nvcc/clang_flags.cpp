@@ -121,6 +121,9 @@ void addDeviceFlags(const NvccCommandLine& line, Words& flags) {
     append(flags, {"-Xarch_device", "-O0", "-Xarch_device", "-g", "-D__CUDACC_DEBUG__"});
   } else {
     append(flags, {"-Xarch_device", "-O3"});
+    if (line.has("lineinfo") || line.has("G")) {
+      append(flags, {"-Xarch_device", "-gline-directives-only"});
+    }
   }
   // nvcc assumes nothing from the types of pointers, and kernels cast them freely.
   append(flags, {"-Xarch_device", "-fno-strict-aliasing"});

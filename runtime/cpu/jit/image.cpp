@@ -7,6 +7,8 @@
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/Linker/Linker.h>
+#include <llvm/Support/Compression.h>
+#include <llvm/Support/Endian.h>
 
 #include <map>
 #include <mutex>
@@ -59,14 +61,23 @@ void refuseOnError(const DiagnosticInfo* info, void* /*unused*/) {
   machine().refuse("code that LLVM refuses: " + text);
 }
 
+Expected<std::unique_ptr<Module>> readDeviceIr(LLVMContext& context, const abi::HostModule& host) {
+  const ArrayRef<uint8_t> bytes(host.deviceIr, host.deviceIrBytes);
+  const auto sizeBytes = support::endian::read<uint64_t>(bytes.data(), endianness::native);
+  SmallVector<uint8_t, 0> bitcode;
+  if (Error error =
+          compression::zstd::decompress(bytes.drop_front(sizeof sizeBytes), bitcode, sizeBytes)) {
+    return error;
+  }
+  return parseBitcodeFile({toStringRef(bitcode), host.source}, context);
+}
+
 std::unique_ptr<Module> load(LLVMContext& context,
                              std::span<const abi::HostModule* const> modules) {
   context.setDiagnosticHandlerCallBack(refuseOnError);
   std::unique_ptr<Module> linked;
   for (const abi::HostModule* host : modules) {
-    const ArrayRef<uint8_t> bitcode(host->deviceIr, host->deviceIrBytes);
-    Expected<std::unique_ptr<Module>> module =
-        parseBitcodeFile({toStringRef(bitcode), host->source}, context);
+    Expected<std::unique_ptr<Module>> module = readDeviceIr(context, *host);
     if (!module) throw Unsupported(std::string(host->source) + ": " + toString(module.takeError()));
     if ((*module)->getDataLayout().getPointerSizeInBits(kSharedAddressSpace) != 64) {
       throw Unsupported(std::string(host->source) + ", which was compiled with -fcuda-short-ptr");

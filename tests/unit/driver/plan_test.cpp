@@ -127,6 +127,15 @@ TEST(Plan, KeepsLinesWithoutLoweringDebugInfo) {
   EXPECT_THAT(planText("-c a.cu -Xarch_host -g"), HasSubstr("-gline-directives-only"));
 }
 
+TEST(Plan, LeavesLinesInTheCubinOnlyWhenAsked) {
+  for (const char* line : {"-c a.cu", "-c a.cu -g -g0", "-c a.cu -Xarch_host -g"}) {
+    EXPECT_THAT(planText(line), HasSubstr("--suppress-debug-info")) << line;
+  }
+  for (const char* line : {"-c a.cu -g", "-c a.cu -Xarch_device -gline-directives-only"}) {
+    EXPECT_THAT(planText(line), Not(HasSubstr("--suppress-debug-info"))) << line;
+  }
+}
+
 TEST(Plan, TellsThePluginItsSettings) {
   Command command = plan("-c a.cu -isystem /vendor -I/mine");
   EXPECT_EQ(command.environment["CUDAMEM_PTXAS"], "/cuda/bin/ptxas");
