@@ -92,6 +92,7 @@ Value* buildScope(const CheckedFunction& checked, SiteTable& sites) {
   builder.SetInsertPoint(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
   BoundsBuilder bounds(checked, origins, sites);
   SmallVector<Value*> words{outer, builder.getInt64(variables.size())};
+  words.resize(sizeof(abi::ScopeHeader) / sizeof(uint64_t), builder.getInt64(0));
   for (Value* variable : variables) {
     const BoundsValues named = bounds.boundsOf(variable, abi::Space::Unknown);
     words.append({named.base, named.size, named.variable});

@@ -43,7 +43,10 @@ struct NamedBounds {
 struct ScopeHeader {
   uint64_t outer;  // The nearest caller's list, or zero.
   uint64_t count;
+  NamedBounds ended;  // Spans the local variables in the lists of callees that have returned.
 };
+// Set in the size of a listed variable while it is out of scope.
+inline constexpr uint64_t kOutOfScope = uint64_t{1} << 63;
 
 // Set in a count of faults if the thread was then stopped.
 inline constexpr uint32_t kThreadStopped = 1U << 31;

@@ -39,6 +39,8 @@ enum class RootState : uint8_t {
   Empty = 1,       // A buffer of no bytes.
   Freed = 2,       // The root points into freed memory.
   NotDevice = 3,   // As Unresolved, but an address that is in no buffer is certainly invalid.
+  Ended = 4,       // A local variable whose scope has ended. Packed: see device/on_chip.h.
+  Watched = 5,     // Shared memory whose reads and writes are tracked. Packed too.
 };
 
 inline constexpr unsigned kTagShift = 56;
@@ -76,8 +78,14 @@ enum class Fault : uint8_t {
   LocalAtomic,
   // A suppressed site has kept faulting, far from its buffer. Its threads go on.
   SuppressedForLong,
+  UseAfterScope,
+  // The target of an access to a cluster's shared memory has exited. Bounds are the target's.
+  BlockExited,
+  // A record has the depth as its address, the bytes in use as its size, and the limit as its
+  // bounds' size.
+  StackOverflow,
 };
-inline constexpr unsigned kFaultCount = 14;
+inline constexpr unsigned kFaultCount = 17;
 
 // The first occurrence of a fault, by site, caller, kernel and kind. Lives in mapped host memory.
 struct Record {
@@ -141,6 +149,10 @@ enum StateFlag : uint32_t {
   kHasMappings = 1 << 3,       // An access that leaves its run of mappings may still be good.
 };
 
+// The number of 64-bit entries in State::sharedMarks and State::blockExits.
+inline constexpr uint32_t kSharedMarkCount = 1U << 22;
+inline constexpr uint32_t kBlockExitCount = 1U << 16;
+
 struct AddressRange {
   uint64_t begin;
   uint64_t end;
@@ -161,6 +173,9 @@ struct State {
   AddressRange hostOnly[2];
   // A kernel that does not know its launch's number belongs to this launch or a later one.
   uint64_t oldestLaunch;
+  uint64_t stackBytes;   // The limit that the program has set, or zero if it is not known.
+  uint64_t sharedMarks;  // Zeroed memory for tracking writes to shared memory, or 0.
+  uint64_t blockExits;   // Zeroed memory for counting the threads that have exited, or 0.
   uint32_t flags;
   uint32_t slotCount;    // A power of two.
   uint32_t ringRecords;  // A power of two.
@@ -170,6 +185,6 @@ struct State {
   uint32_t produced;
   uint64_t lost;  // Faulty accesses that have no record.
 };
-static_assert(sizeof(State) == 144 && offsetof(State, produced) == 132);
+static_assert(sizeof(State) == 168 && offsetof(State, produced) == 156);
 
 }  // namespace cudamem::abi

@@ -65,7 +65,7 @@ TEST(Window, StopsShortOfWrappingAndIsEmptyWithoutBounds) {
 }
 
 TEST(Scopes, RootAtASeamGetsBothVariables) {
-  const std::array<uint64_t, 8> scope{0, 2, kBase, 64, 1, kBase + 64, 64, 2};
+  const std::array<uint64_t, 11> scope{0, 2, 0, 0, 0, kBase, 64, 1, kBase + 64, 64, 2};
   const auto find = [&](uint64_t root) {
     const abi::NamedBounds found = findVariable(reinterpret_cast<uint64_t>(scope.data()), root);
     return std::array{found.base, found.size, found.variable};
