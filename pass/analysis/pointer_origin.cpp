@@ -14,6 +14,7 @@
 #include "analysis/ptx_accesses.h"
 #include "ir/checked_calls.h"
 #include "ir/functions.h"
+#include "ir/narrowing.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -53,7 +54,7 @@ Origin join(const Origin& left, const Origin& right) {
   if (right.kinds == 0) return left;
   const bool spaceIsLeft = right.kinds == kUndefined || left.space == right.space;
   return {.root = left.root == right.root ? left.root : nullptr,
-          .kinds = static_cast<uint8_t>(left.kinds | right.kinds),
+          .kinds = static_cast<uint16_t>(left.kinds | right.kinds),
           .space = spaceIsLeft                ? left.space
                    : left.kinds == kUndefined ? right.space
                                               : abi::Space::Unknown,
@@ -77,9 +78,26 @@ Root rootOfGlobal(const GlobalVariable& global, const DataLayout& layout) {
   return {kVariable, space, sizeBytes, alignment};
 }
 
+std::optional<Root> fixedPart(const Narrowing& part, const DataLayout& layout) {
+  const auto* size = dyn_cast<ConstantInt>(part.sizeBytes);
+  if (size == nullptr || size->isZero()) return std::nullopt;
+  APInt offset(layout.getIndexTypeSizeInBits(part.pointer->getType()), 0);
+  const std::optional<Root> whole =
+      variableAt(*part.pointer->stripAndAccumulateConstantOffsets(layout, offset, true), layout);
+  if (!whole || whole->kind != kVariable || offset.uge(whole->sizeBytes) ||
+      size->getZExtValue() > whole->sizeBytes - offset.getZExtValue()) {
+    return std::nullopt;
+  }
+  return Root{kVariable, whole->space, size->getZExtValue(),
+              commonAlignment(whole->alignment, offset.getZExtValue())};
+}
+
+RootKind kindOf(const Narrowing& part) { return part.member ? kMember : kPart; }
+
 }  // namespace
 
 std::optional<Root> variableAt(const Value& value, const DataLayout& layout) {
+  if (const std::optional<Narrowing> part = narrowingOf(value)) return fixedPart(*part, layout);
   if (const auto* global = dyn_cast<GlobalVariable>(&value)) return rootOfGlobal(*global, layout);
   uint64_t sizeBytes = 0;
   if (const auto* slot = dyn_cast<AllocaInst>(&value)) {
@@ -319,6 +337,7 @@ Root PointerOrigins::rootOf(Value* root, abi::Space space) {
   if (isa<UndefValue>(root)) return {kUndefined};
   if (const std::optional<Root> variable = variableAt(*root, layout_)) return *variable;
   if (hasPassedBounds(*root)) return {kPassed};
+  if (const std::optional<Narrowing> part = narrowingOf(*root)) return {kindOf(*part)};
 
   if (root->getType()->isPointerTy()) {
     const unsigned addressSpace = root->getType()->getPointerAddressSpace();
@@ -344,6 +363,8 @@ void PointerOrigins::solveJoins(Value* first, abi::Space space) {
   for (size_t next = 0; next < web.size(); ++next) {
     for (Value* arm : joinedValues(web[next])) {
       Value* base = baseOf(arm, space);
+      while (const std::optional<Narrowing> part = narrowingOf(*base))
+        base = baseOf(part->pointer, space);
       if (isJoin(base, space) && !origins_.contains({base, keyOf(space)})) web.insert(base);
     }
   }
@@ -360,6 +381,11 @@ void PointerOrigins::solveJoins(Value* first, abi::Space space) {
 
 Origin PointerOrigins::originOf(Value* address, abi::Space space) {
   const Step step = walkBack(address, space);
+  if (const std::optional<Narrowing> part = narrowingOf(*step.base)) {
+    const Origin whole = originOf(part->pointer, space);
+    return {step.base, static_cast<uint16_t>(whole.kinds | kindOf(*part)), whole.space,
+            step.offsetAlignment};
+  }
   const Key key{step.base, keyOf(space)};
   if (!origins_.contains(key)) {
     if (isJoin(step.base, space)) {
@@ -372,6 +398,16 @@ Origin PointerOrigins::originOf(Value* address, abi::Space space) {
   Origin origin = origins_[key];
   origin.offsetAlignment = std::min(origin.offsetAlignment, step.offsetAlignment);
   return origin;
+}
+
+Origin PointerOrigins::wholeOriginOf(Value* address, abi::Space space) {
+  const Origin origin = originOf(address, space);
+  const std::optional<Narrowing> part =
+      origin.root != nullptr ? narrowingOf(*origin.root) : std::nullopt;
+  if (!part) return origin;
+  Origin whole = wholeOriginOf(part->pointer, space);
+  whole.offsetAlignment = std::min(whole.offsetAlignment, origin.offsetAlignment);
+  return whole;
 }
 
 }  // namespace cudamem::pass

@@ -38,14 +38,17 @@ class KernelRoots {
   bool isClosed_ = false;
 };
 
-enum RootKind : uint8_t {
-  kVariable = 1 << 0,  // Of a size known here: a global, an alloca or a by-value parameter.
+enum RootKind : uint16_t {
+  kVariable = 1 << 0,  // Of a size known here: see variableAt.
   kDynamicShared = 1 << 1,
   kKernelParameter = 1 << 2,
   kPassed = 1 << 3,     // A parameter or a result that comes with its bounds.
   kLookedUp = 1 << 4,   // Anything else that may point to global memory.
   kUnbounded = 1 << 5,  // On-chip memory of unknown origin.
   kUndefined = 1 << 6,
+  // See ir/narrowing.h. An origin has one of these beside the kinds of the whole.
+  kPart = 1 << 7,
+  kMember = 1 << 8,
 };
 
 struct Root {
@@ -56,7 +59,7 @@ struct Root {
   uint32_t parameterIndex = 0;  // Into KernelRoots.
 };
 
-// Describes a global variable, an alloca or a by-value parameter.
+// Describes a global variable, an alloca, a by-value parameter, or a fixed part of one of those.
 std::optional<Root> variableAt(const llvm::Value& value, const llvm::DataLayout& layout);
 
 // Whether the access lies at a constant, aligned offset within a variable.
@@ -64,7 +67,7 @@ bool isPlainlyInside(const Access& access);
 
 struct Origin {
   llvm::Value* root = nullptr;  // Null if there are several.
-  uint8_t kinds = 0;            // Every RootKind that the address may have.
+  uint16_t kinds = 0;           // Every RootKind that the address may have.
   abi::Space space = abi::Space::Unknown;
   // The address is its root plus a multiple of this.
   llvm::Align offsetAlignment{uint64_t{1} << 12};
@@ -81,6 +84,8 @@ class PointerOrigins {
 
   // `space` is what an integer address points into.
   Origin originOf(llvm::Value* address, abi::Space space);
+  // The same, but a root that is narrowed gives way to the origin of the whole.
+  Origin wholeOriginOf(llvm::Value* address, abi::Space space);
 
   // Goes back over arithmetic and casts, to a root or to a phi or select that joins several.
   llvm::Value* baseOf(llvm::Value* address, abi::Space space);

@@ -1,12 +1,14 @@
 #include "bounds/bounds.h"
 
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "analysis/accesses.h"
 #include "bounds/device_library.h"
+#include "ir/narrowing.h"
 
 using namespace llvm;
 
@@ -117,14 +119,20 @@ Value* BoundsBuilder::callerAt(const Instruction& call) {
 }
 
 Value* BoundsBuilder::variableAddress(Value* root) {
-  if (checked_.roots != nullptr && isa<Argument>(root)) return builder_.getInt64(kParameterStandIn);
+  if (checked_.roots != nullptr && isa<Argument>(getUnderlyingObject(root)))
+    return builder_.getInt64(kParameterStandIn);
   moveAfter(root);
   return genericAddress(builder_, root, abi::Space::Unknown);
 }
 
 uint32_t BoundsBuilder::variableNumber(Value* root) {
   const Root variable = origins_.rootOf(root, abi::Space::Unknown);
-  return sites_.addVariable(*root, variable.space, variable.sizeBytes);
+  const std::optional<Narrowing> part = narrowingOf(*root);
+  if (!part) return sites_.addVariable(*root, variable.space, variable.sizeBytes);
+  if (part->member) return sites_.addMember(*part->member, variable.space);
+  Place place = framesOf(cast<Instruction>(root)->getDebugLoc(), checked_.options.systemFolders);
+  erase_if(place, [](const SourceFrame& frame) { return frame.file.ends_with("/cudamem.h"); });
+  return sites_.addPart(place, variable.space);
 }
 
 CallInst* quickLookupOf(Value* root) {
@@ -170,6 +178,19 @@ BoundsValues BoundsBuilder::lookUp(Value* root, abi::Space space) {
           isa<Constant>(scope()) ? builder_.getInt64(0) : builder_.CreateExtractValue(found, 2)};
 }
 
+BoundsValues BoundsBuilder::boundsOfPart(Value* part) {
+  const Narrowing narrowing = *narrowingOf(*part);
+  const BoundsValues whole = boundsOf(narrowing.pointer, abi::Space::Unknown);
+  Value* name = builder_.getInt64(sites_.handleOf(variableNumber(part)));
+  moveAfter(part);
+  Value* narrowed =
+      callLibrary(builder_, LibraryFunction::Narrow,
+                  {whole.base, whole.size, whole.variable,
+                   genericAddress(builder_, part, abi::Space::Unknown), narrowing.sizeBytes, name});
+  return {builder_.CreateExtractValue(narrowed, 0), builder_.CreateExtractValue(narrowed, 1),
+          builder_.CreateExtractValue(narrowed, 2)};
+}
+
 BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
   const Root root = origins_.rootOf(value, space);
   Value* zero = builder_.getInt64(0);
@@ -199,6 +220,9 @@ BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
     }
     case kPassed:
       return passedBounds(*value);
+    case kPart:
+    case kMember:
+      return boundsOfPart(value);
     case kLookedUp:
       return lookUp(value, space);
     case kUnbounded:
@@ -229,9 +253,9 @@ BoundsValues BoundsBuilder::boundsOfJoin(Value* join, abi::Space space) {
   };
   PHINode* base = makePhi();
   PHINode* size = makePhi();
-  const bool mayBeNamed =
-      !isa_and_nonnull<Constant>(scope()) ||
-      (origins_.originOf(phi, space).kinds & (kVariable | kDynamicShared | kPassed)) != 0;
+  const bool mayBeNamed = !isa_and_nonnull<Constant>(scope()) ||
+                          (origins_.originOf(phi, space).kinds &
+                           (kVariable | kDynamicShared | kPassed | kPart | kMember)) != 0;
   PHINode* variable = mayBeNamed ? makePhi() : nullptr;
   const BoundsValues result{base, size,
                             mayBeNamed ? static_cast<Value*>(variable) : builder_.getInt64(0)};

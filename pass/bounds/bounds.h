@@ -66,6 +66,7 @@ class BoundsBuilder {
  private:
   BoundsValues boundsOfRoot(llvm::Value* root, abi::Space space);
   BoundsValues boundsOfJoin(llvm::Value* join, abi::Space space);
+  BoundsValues boundsOfPart(llvm::Value* part);
   BoundsValues lookUp(llvm::Value* root, abi::Space space);
   llvm::Value* loadFromLaunch(uint64_t offsetBytes, unsigned bits = 64);
   llvm::Value* directory();

@@ -11,7 +11,10 @@ using namespace llvm;
 namespace cudamem::pass {
 namespace {
 
-constexpr uint8_t kOwnBounds = kVariable | kDynamicShared;
+constexpr uint16_t kOwnBounds = kVariable | kDynamicShared;
+// In Lean, the table has nothing to add to these.
+constexpr uint16_t kFinalBounds =
+    kOwnBounds | kKernelParameter | kUnbounded | kUndefined | kPart | kMember;
 
 // One arm for each of the decider's, so that the value follows it.
 Value* followDecider(Instruction& decider, ArrayRef<Value*> arms) {
@@ -117,9 +120,8 @@ Value* CheckCollector::siteOf(const Check& check, const AccessFacts& facts) {
   return followDecider(*choice->decider, to_vector(map_range(choice->placeOfArm, numberOf)));
 }
 
-void CheckCollector::noteUseOfRoot(const Check& check) {
-  if (!check.rootIndex) return;
-  abi::RootInfo& root = (*checked_.roots)[*check.rootIndex];
+void CheckCollector::noteUseOfRoot(const Check& check, uint32_t rootIndex) {
+  abi::RootInfo& root = (*checked_.roots)[rootIndex];
   root.flags |= check.access.isRead() ? abi::kRootRead : abi::kRootWritten;
   if (const auto* site = dyn_cast<ConstantInt>(check.site)) {
     root.firstSite = std::min<uint32_t>(root.firstSite, site->getZExtValue());
@@ -137,35 +139,41 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
               .restart = restartAt(*access.instruction)};
   check.access.flags |= flagsFromPlace(access, facts, origin);
   const bool isLean = checked_.isLean();
-  const bool isFound = quickLookupOf(origin.root) != nullptr;
-  if (isFound) check.origin.space = abi::Space::Global;
-  check.isFinal =
-      isLean &&
-      (isFound || origin.isOnly(kOwnBounds | kKernelParameter | kUnbounded | kUndefined)) &&
-      (check.access.flags & abi::kEnclosingWord) == 0 && !access.barrier;
-  if (origin.root != nullptr) {
-    const Root root = origins_.rootOf(origin.root, access.space);
-    check.rootAlignment = root.alignment;
-    if (isFound) check.rootAlignment = alignmentTestedBy(*quickLookupOf(origin.root));
-    if (root.kind == kKernelParameter) check.rootIndex = root.parameterIndex;
-    if ((root.kind & kOwnBounds) != 0) {
-      check.variableAddress = bounds_.variableAddress(origin.root);
-      if (root.kind == kVariable) check.bounds.base = check.variableAddress;
-      // No test passes, and the table then says that the variable is read-only.
-      if (root.space == abi::Space::Constant && !access.isRead()) {
-        check.bounds.size = Constant::getNullValue(check.bounds.size->getType());
-        check.isFinal = false;
-      }
-    } else if (root.kind == kKernelParameter && isLean &&
-               origin.offsetAlignment >= access.alignment) {
-      uint16_t& assumed = (*checked_.roots)[root.parameterIndex].leanAlignment;
+  const Origin whole = origins_.wholeOriginOf(access.address(), access.space);
+  const CallInst* found = quickLookupOf(whole.root);
+  if (found != nullptr) check.origin.space = abi::Space::Global;
+  check.isFinal = isLean && (found != nullptr || origin.isOnly(kFinalBounds)) &&
+                  (check.access.flags & abi::kEnclosingWord) == 0 && !access.barrier;
+  std::optional<uint32_t> parameter;
+  if (whole.root != nullptr) {
+    const Root root = origins_.rootOf(whole.root, access.space);
+    check.rootAlignment = found != nullptr ? alignmentTestedBy(*found) : root.alignment;
+    if (root.kind == kKernelParameter) parameter = root.parameterIndex;
+    if (parameter && isLean && whole.offsetAlignment >= access.alignment) {
+      uint16_t& assumed = (*checked_.roots)[*parameter].leanAlignment;
       assumed = std::max<uint16_t>(assumed, access.alignment.value());
       check.rootAlignment = access.alignment;
+    }
+    if (whole.root == origin.root) {
+      check.rootIndex = parameter;
+    } else {
+      check.rootAlignment = std::min(check.rootAlignment, whole.offsetAlignment);
+    }
+  }
+  if (origin.root != nullptr) {
+    const Root root = origins_.rootOf(origin.root, access.space);
+    if ((root.kind & kOwnBounds) != 0) check.variableAddress = bounds_.variableAddress(origin.root);
+    if (root.kind == kVariable) check.bounds.base = check.variableAddress;
+    // No test passes, and the table then says that the variable is read-only.
+    if (origin.space == abi::Space::Constant && (origin.kinds & kVariable) != 0 &&
+        !access.isRead()) {
+      check.bounds.size = Constant::getNullValue(check.bounds.size->getType());
+      check.isFinal = false;
     }
   }
   if (mayBeLocalAtomic(check)) failIfLocal(check);
   check.site = siteOf(check, facts);
-  noteUseOfRoot(check);
+  if (parameter) noteUseOfRoot(check, *parameter);
   return check;
 }
 

@@ -49,7 +49,7 @@ class CheckCollector {
  private:
   bool needsCheck(const Access& access, const AccessFacts& facts, const Origin& origin);
   Check makeCheck(const Access& access, const AccessFacts& facts, const Origin& origin);
-  void noteUseOfRoot(const Check& check);
+  void noteUseOfRoot(const Check& check, uint32_t rootIndex);
   llvm::Value* siteOf(const Check& check, const AccessFacts& facts);
 
   const CheckedFunction& checked_;

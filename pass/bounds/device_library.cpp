@@ -26,9 +26,9 @@ namespace {
 
 constexpr char kLibraryAttribute[] = "cudamem-library";
 // In the order of LibraryFunction.
-constexpr std::array kNames{"__cudamem_directory", "__cudamem_find",  "__cudamem_lookup",
-                            "__cudamem_report",    "__cudamem_judge", "__cudamem_trap",
-                            "__cudamem_malloc",    "__cudamem_free"};
+constexpr std::array kNames{"__cudamem_directory", "__cudamem_find",   "__cudamem_lookup",
+                            "__cudamem_narrow",    "__cudamem_report", "__cudamem_judge",
+                            "__cudamem_trap",      "__cudamem_malloc", "__cudamem_free"};
 
 StringRef nameOf(LibraryFunction which) { return kNames.at(static_cast<size_t>(which)); }
 
@@ -84,7 +84,7 @@ CallInst* callLibrary(IRBuilderBase& builder, LibraryFunction which, ArrayRef<Va
   call->setNoSanitizeMetadata();
   // A kernel may keep what it has learnt of a pointer for as long as it runs.
   if (which == LibraryFunction::Directory || which == LibraryFunction::Find ||
-      which == LibraryFunction::Lookup) {
+      which == LibraryFunction::Lookup || which == LibraryFunction::Narrow) {
     call->setDoesNotAccessMemory();
     call->addFnAttr(Attribute::WillReturn);
   }

@@ -9,7 +9,17 @@
 namespace cudamem::pass {
 
 // See runtime/device/library.cu for what each does.
-enum class LibraryFunction : uint8_t { Directory, Find, Lookup, Report, Judge, Trap, Malloc, Free };
+enum class LibraryFunction : uint8_t {
+  Directory,
+  Find,
+  Lookup,
+  Narrow,
+  Report,
+  Judge,
+  Trap,
+  Malloc,
+  Free
+};
 
 // Adds the library's functions, privately, and the image's state symbol.
 void linkDeviceLibrary(llvm::Module& module, uint64_t moduleId);

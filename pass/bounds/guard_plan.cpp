@@ -187,8 +187,8 @@ bool canRedirect(const Check& check) {
   if (check.origin.space == abi::Space::Global) return true;
   // A load may go to the start of its own variable. No on-chip memory can be spared for a sink.
   const auto* size = dyn_cast<ConstantInt>(check.bounds.size);
-  return isa<LoadInst>(check.access.instruction) &&
-         isa_and_nonnull<GlobalVariable>(check.origin.root) && size != nullptr &&
+  return isa<LoadInst>(check.access.instruction) && check.variableAddress != nullptr &&
+         isa<GlobalVariable>(getUnderlyingObject(check.origin.root)) && size != nullptr &&
          check.rootAlignment >= check.access.alignment &&
          size->getZExtValue() >=
              std::max(check.access.alignment.value(), *check.access.constantSize());

@@ -87,7 +87,7 @@ class Planner {
     MapVector<Instruction*, Instruction*> needs;
     for (Instruction& instruction : instructions(kernel_)) {
       for (const Access& access : accessesOf(instruction).list) {
-        const Origin origin = origins.originOf(access.address(), access.space);
+        const Origin origin = origins.wholeOriginOf(access.address(), access.space);
         if ((origin.kinds & kLookedUp) == 0 || marks.factsOf(instruction).isExempt) continue;
         auto* root = dyn_cast_or_null<Instruction>(origin.root);
         if (root == nullptr || root->getType() != PointerType::get(kernel_.getContext(), 0) ||

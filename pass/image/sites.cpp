@@ -4,6 +4,8 @@
 #include <llvm/IR/GlobalVariable.h>
 #include <llvm/Support/FormatVariadic.h>
 
+#include "abi/image.h"
+
 using namespace llvm;
 
 namespace cudamem::pass {
@@ -73,6 +75,19 @@ uint32_t SiteTable::addVariable(const Value& variable, abi::Space space, uint64_
   json::Object object{{"space", static_cast<int>(space)}, {"size", sizeBytes}};
   if (const std::string name = nameOf(variable); !name.empty()) object["name"] = addString(name);
   return variables_.add(std::move(object));
+}
+
+uint32_t SiteTable::addPart(const Place& place, abi::Space space) {
+  json::Object object{{"space", static_cast<int>(space)},
+                      {"role", static_cast<int>(abi::VariableRole::Part)}};
+  if (!place.empty()) object["frame"] = addFrames(place.front()).front();
+  return variables_.add(std::move(object));
+}
+
+uint32_t SiteTable::addMember(StringRef name, abi::Space space) {
+  return variables_.add(json::Object{{"space", static_cast<int>(space)},
+                                     {"role", static_cast<int>(abi::VariableRole::Member)},
+                                     {"name", addString(name)}});
 }
 
 void SiteTable::addKernel(uint32_t kernelId, StringRef name) {

@@ -40,6 +40,9 @@ class SiteTable {
   uint32_t addSite(const Site& site);
   // Never zero.
   uint32_t addVariable(const llvm::Value& variable, abi::Space space, uint64_t sizeBytes);
+  // The same for what a pointer was narrowed to, by the program at `place` or as a struct's member.
+  uint32_t addPart(const Place& place, abi::Space space);
+  uint32_t addMember(llvm::StringRef name, abi::Space space);
   void addKernel(uint32_t kernelId, llvm::StringRef name);
 
   // In the format that abi/image.h describes.

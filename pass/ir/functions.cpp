@@ -4,6 +4,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/Instructions.h>
 
+#include "ir/narrowing.h"
+
 using namespace llvm;
 
 namespace cudamem::pass {
@@ -31,7 +33,8 @@ bool isConstantParameter(const Argument& parameter) {
   pointers.insert(&parameter);
   for (size_t i = 0; i < pointers.size(); ++i) {
     for (const Use& use : pointers[i]->uses()) {
-      if (isa<GetElementPtrInst, AddrSpaceCastInst, PHINode, SelectInst>(use.getUser())) {
+      if (isa<GetElementPtrInst, AddrSpaceCastInst, PHINode, SelectInst>(use.getUser()) ||
+          narrowingOf(*use.getUser())) {
         pointers.insert(use.getUser());
       } else if (!onlyReads(use)) {
         return false;

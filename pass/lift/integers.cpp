@@ -4,6 +4,7 @@
 
 #include "analysis/ptx_instructions.h"
 #include "ir/address_spaces.h"
+#include "ir/narrowing.h"
 #include "ptx/instructions.h"
 #include "ptx/operands.h"
 
@@ -167,9 +168,17 @@ class Lifter {
     if (is("bfe", 3)) return extractField();
     if (is("bfi", 4)) return insertField();
     if (!is("selp", 3)) return multiply();
+    if (type_.bits == 64 && instruction_.operands[3] == "cudamem_narrow") return narrow();
     Value* condition = source(3, 1);
     Value* first = source(1);
     return ir_.CreateSelect(condition, first, source(2));
+  }
+
+  // As <cudamem.h> writes it.
+  Value* narrow() {
+    Value* pointer = ir_.Insert(new IntToPtrInst(source(1), ir_.getPtrTy()));
+    return frame_.vouchFor(ir_.CreatePtrToInt(
+        emitNarrowing(ir_, {pointer, source(2), std::nullopt}), ir_.getInt64Ty()));
   }
 
   Value* convertAddress() {

@@ -14,6 +14,7 @@
 #include "bounds/function_checks.h"
 #include "bounds/giant_functions.h"
 #include "image/image_writer.h"
+#include "ir/narrowing.h"
 #include "prove/infer_pointers.h"
 #include "prove/shared_indices.h"
 #include "variants/check_budget.h"
@@ -67,11 +68,13 @@ void DevicePass::runAllStages() {
 }
 
 void DevicePass::markSources() {
+  adoptNarrowingCalls(module_);
   marks_.noteFunctions(module_);
   for (Function& function : module_) marks_.refresh(function);
 }
 
 void DevicePass::prove() {
+  repairNarrowings(module_);
   for (Function* function : definitions(module_)) {
     inferPointers(*function);
     marks_.refresh(*function);
@@ -90,6 +93,7 @@ const KernelPlan* DevicePass::planOf(const Function& kernel) const {
 
 void DevicePass::check() {
   revealConstantFaults(module_);
+  repairNarrowings(module_);
   const SmallVector<Function*> functions = definitions(module_);
   const std::vector<GlobalVariable*> data = dataOf(module_);
   if (functions.empty() && data.empty()) return;
@@ -113,6 +117,7 @@ void DevicePass::check() {
   linkDeviceLibrary(module_, sites.moduleId());
   for (const CheckedFunction& function : others) checkFunction(function, marks_, sites);
   for (KernelVariants& kernel : kernels_) kernel.check(marks_, sites);
+  removeNarrowings(module_);
   dropConstantWrites(module_);
   const bool usesHeap = distrustFreedBounds(module_);
   finishDeviceLibrary(module_, options_.isOptimised() ? HotFunctions::Inline : HotFunctions::Call);

@@ -9,6 +9,7 @@
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include "abi/checks.h"
+#include "ir/narrowing.h"
 #include "prove/launch_proof.h"
 
 #define DEBUG_TYPE "cudamem"
@@ -74,16 +75,28 @@ std::optional<ProofTarget> targetOf(PointerOrigins& origins, Align ofShared, Val
   }
 }
 
+// Of a choice between parts, only the whole could be proved. That will do for members.
 bool isWorthAsking(const Access& access, const Origin& origin) {
-  return access.lanes == kWarpLanes && (access.flags & abi::kEnclosingWord) == 0 &&
+  return (origin.kinds & kPart) == 0 && access.lanes == kWarpLanes &&
+         (access.flags & abi::kEnclosingWord) == 0 &&
          (access.isRead() || origin.space != abi::Space::Constant);
 }
 
-ProofQuery queryOf(const Access& access) {
+SmallVector<Value*, 1> partsOf(const Access& access, PointerOrigins& origins) {
+  SmallVector<Value*, 1> parts;
+  Value* root = origins.originOf(access.address(), access.space).root;
+  while (root != nullptr && narrowingOf(*root)) {
+    parts.push_back(root);
+    root = origins.originOf(narrowingOf(*root)->pointer, access.space).root;
+  }
+  return parts;
+}
+
+ProofQuery queryOf(const Access& access, PointerOrigins& origins) {
   const Access::Condition condition = access.condition.value_or(Access::Condition{});
   return {access.instruction,       access.address(), access.offsetBytes, access.sizeBytes,
           access.alignment.value(), access.rows,      access.rowStride,   access.strideUnitBytes,
-          condition.predicate,      condition.left,   condition.right};
+          condition.predicate,      condition.left,   condition.right,    partsOf(access, origins)};
 }
 
 }  // namespace
@@ -100,11 +113,11 @@ KernelPlan proveAccesses(Function& function, SourceMarks& marks, const DeviceOpt
     for (Access& access : accessesOf(block)) {
       if (isPlainlyInside(access) || marks.isExempt(*access.instruction)) {
         verdicts.emplace_back(Proved::Always);
-      } else if (!isWorthAsking(access, origins.originOf(access.address(), access.space))) {
+      } else if (!isWorthAsking(access, origins.wholeOriginOf(access.address(), access.space))) {
         verdicts.emplace_back(Proved::Never);
       } else {
         verdicts.emplace_back();
-        queries.push_back(queryOf(access));
+        queries.push_back(queryOf(access, origins));
       }
       accesses.push_back(std::move(access));
     }

@@ -4,6 +4,7 @@
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/Support/NVPTXAddrSpace.h>
 
+#include "ir/narrowing.h"
 #include "prove/proof_translator.h"
 
 using namespace llvm;
@@ -41,6 +42,7 @@ bool isSharedAddress(const Value* value) {
 
 // The address that this one is computed from, if there is just one.
 Value* predecessorOf(Value* address) {
+  if (const std::optional<Narrowing> part = narrowingOf(*address)) return part->pointer;
   auto* operation = dyn_cast<Operator>(address);
   if (operation == nullptr || operation->getNumOperands() == 0) return nullptr;
   Value* first = operation->getOperand(0);
@@ -136,7 +138,7 @@ std::optional<uint32_t> ProofTranslator::computeAddress(Value* value, Facet face
   Value* predecessor = predecessorOf(value);
   if (predecessor == nullptr) return merge(value, facet);
   const uint32_t before = translate(predecessor, facet);
-  if (facet == Facet::Base) return before;
+  if (facet == Facet::Base || narrowingOf(*value)) return before;
 
   auto* operation = cast<Operator>(value);
   if (auto* element = dyn_cast<GEPOperator>(operation)) {
@@ -252,6 +254,26 @@ SmallVector<ProofTranslator::Case, 1> ProofTranslator::casesOf(const Case& whole
   return cases;
 }
 
+void ProofTranslator::addPartAccesses(Value* part, uint32_t scope, uint32_t offset, uint32_t size,
+                                      SmallVectorImpl<proof::Access>& accesses) {
+  const auto add = [&](uint32_t position, int64_t length, uint64_t limit) {
+    accesses.push_back({.scope = scope,
+                        .offset = position,
+                        .begin = 0,
+                        .end = length,
+                        .alignment = 1,
+                        .target = {.kind = proof::Target::Kind::Variable, .value = limit}});
+  };
+  const uint32_t before = nodes_.binary(Op::Sub, offset, translate(part, Facet::Offset));
+  const uint32_t partSize = number(narrowingOf(*part)->sizeBytes);
+  const std::optional<int64_t> length = nodes_.constantOf(size);
+  const int64_t limit = nodes_.constantOf(partSize).value_or(0);
+  if (length && limit > 0 && limit < kMaxConstantOffset) return add(before, *length, limit);
+  // Neither the room before the access nor the room after it may be negative.
+  add(before, 1, kMaxConstantOffset);
+  add(nodes_.binary(Op::Sub, partSize, nodes_.sum(before, size)), 1, kMaxConstantOffset);
+}
+
 std::optional<SmallVector<proof::Access, 1>> ProofTranslator::accessesOf(const ProofQuery& query) {
   SmallVector<proof::Access, 1> accesses;
   if (!dominators_.isReachableFromEntry(query.at->getParent()) || !isScalar(query.sizeBytes)) {
@@ -271,8 +293,9 @@ std::optional<SmallVector<proof::Access, 1>> ProofTranslator::accessesOf(const P
   const uint32_t which =
       bases.size() > 1 ? translate(query.address, Facet::Base) : nodes_.constant(32, bases.front());
 
-  for (const Case& each :
-       casesOf({.scope = scopeOf(query, size), .offset = *offset, .base = which})) {
+  const uint32_t scope = scopeOf(query, size);
+  for (Value* part : query.parts) addPartAccesses(part, scope, *offset, size, accesses);
+  for (const Case& each : casesOf({.scope = scope, .offset = *offset, .base = which})) {
     const auto [rest, begin] = nodes_.split(each.offset);
     if (begin < -kMaxConstantOffset || begin > kMaxConstantOffset) return std::nullopt;
     for (const uint32_t base : bases) {

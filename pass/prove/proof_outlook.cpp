@@ -193,7 +193,7 @@ std::vector<proof::Extent> tryOut(const proof::Program& program, const Trial& tr
 // found some bound. But only data could explain why a negative offset is never used.
 bool looksProved(const proof::Access& access, const proof::Extent& extent, bool readsData) {
   constexpr int64_t kLargeBytes = int64_t{1} << 29;
-  if (access.target.kind == proof::Target::Kind::Variable) {
+  if (access.target.kind == proof::Target::Kind::Variable && access.target.value < kLargeBytes) {
     return extent.fits(access.begin, access.end, access.target.value);
   }
   const proof::Interval bounded{.low = readsData ? -access.begin : -kLargeBytes,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/ADT/SmallVector.h>
 #include <llvm/IR/InstrTypes.h>
 
 #include <cstdint>
@@ -38,6 +39,8 @@ struct ProofQuery {
   llvm::CmpInst::Predicate predicate = llvm::CmpInst::ICMP_NE;
   llvm::Value* left = nullptr;
   llvm::Value* right = nullptr;
+  // The narrowed pointers that the address comes from. It must stay within each.
+  llvm::SmallVector<llvm::Value*, 1> parts;
 };
 
 // Says whether a value is the start of a target: a variable, an alloca, a by-value parameter, a

@@ -85,6 +85,8 @@ class ProofTranslator {
   std::optional<uint32_t> pointerNumber(llvm::Value* pointer, uint8_t lowBits);
   std::optional<uint32_t> offsetOf(const ProofQuery& query);
   uint32_t scopeOf(const ProofQuery& query, uint32_t size);
+  void addPartAccesses(llvm::Value* part, uint32_t scope, uint32_t offset, uint32_t size,
+                       llvm::SmallVectorImpl<proof::Access>& accesses);
   llvm::SmallVector<Case, 1> casesOf(const Case& whole);
 
   uint32_t loopOf(const llvm::Loop* loop);

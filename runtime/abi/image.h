@@ -36,6 +36,7 @@ enum KernelFlag : uint32_t {
   // call, a loop whose end depends on a volatile, atomic or inline-assembly read, or that has no
   // end. Polling the clock does not count.
   kMayWait = 1 << 9,
+  kWatchesShared = 1 << 15,  // Full tracks its shared memory if there are State::sharedMarks.
 };
 
 struct KernelInfo {
@@ -79,7 +80,8 @@ inline constexpr uint32_t kNoSite = ~uint32_t{0};
 //
 //   {"strings":   ["demo.cu", "fill_even", ...],
 //    "frames":    [[file, function, line, column, isSystem], ...],
-//    "variables": [{"name": string, "space": Space, "size": bytes, "frame": frame}, ...],
+//    "variables": [{"name": string, "space": Space, "size": bytes, "frame": frame,
+//                   "role": VariableRole}, ...],
 //    "sites":     [{"frames": [frame, ...], "access": AccessKind, "space": Space, "size": bytes,
 //                   "alignment": bytes, "variable": variable, "others": [frame, ...],
 //                   "what": string}, ...],
@@ -91,10 +93,14 @@ inline constexpr uint32_t kNoSite = ~uint32_t{0};
 // optimiser merged into this one, "what" names an instruction or holds a failed assertion's text.
 inline constexpr char kModuleInfoPrefix[] = "__cudamem_module_";
 
+// What bounds may be named after: a variable, the result of cudamem_narrow, or a struct's array.
+enum class VariableRole : uint8_t { Whole, Part, Member };
+
 enum ModuleFlag : uint32_t {
   kUsesDeviceHeap = 1 << 0,
   kCallsOtherModules = 1 << 1,  // Records may name modules that have no kernel.
   kIsRelocatable = 1 << 2,      // Its image may hold other modules, checked or not.
+  kCountsExits = 1 << 3,        // Its kernels use State::blockExits.
 };
 
 struct ModuleInfo {

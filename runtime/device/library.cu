@@ -157,6 +157,13 @@ CUDAMEM_HOT abi::NamedBounds __cudamem_lookup(uint64_t directory, uint64_t root,
   return __cudamem_lookup_slow(root, scope, abi::launchOf(tag), mayBeFreed);
 }
 
+// The bounds of a part of a buffer.
+CUDAMEM_HOT abi::NamedBounds __cudamem_narrow(uint64_t base, uint64_t size, abi::Handle variable,
+                                              uint64_t start, uint64_t sizeBytes,
+                                              abi::Handle part) {
+  return narrow({base, size, variable}, {start, sizeBytes, part});
+}
+
 // Records faults that a kernel has already skipped, against bounds that are final.
 CUDAMEM_COLD void __cudamem_report(uint32_t site, uint32_t traitBits, uint32_t variable,
                                    uint32_t repeats, abi::LaunchTag tag, uint64_t address,

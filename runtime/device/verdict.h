@@ -34,6 +34,20 @@ inline bool fits(const Request& request, uint64_t base, uint64_t sizeBytes) {
   return offset < sizeBytes && request.sizeBytes <= sizeBytes - offset;
 }
 
+// What the two have in common. If the table must judge the whole, or the part lies outside it, the
+// whole's own bounds make the better report.
+inline abi::NamedBounds narrow(abi::NamedBounds whole, abi::NamedBounds part) {
+  const uint64_t begin = part.base > whole.base ? part.base : whole.base;
+  const uint64_t skipped = begin - whole.base;
+  const uint64_t cut = begin - part.base;
+  if (whole.size != 0 && part.size == 0) {
+    return {abi::rootBounds(part.base, abi::RootState::Empty).base, 0, part.variable};
+  }
+  if (skipped >= whole.size || cut >= part.size) return whole;
+  const uint64_t room = whole.size - skipped;
+  return {begin, part.size - cut < room ? part.size - cut : room, part.variable};
+}
+
 inline bool isAligned(const Request& request) {
   return (request.address & (request.traits.alignment() - 1)) == 0;
 }

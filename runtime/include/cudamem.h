@@ -1,10 +1,38 @@
-/* What a program can tell the sanitizer, and ask of it. For host code, in C or C++. Without
- * -fsanitize-cudamem there is no library to link, and the functions do nothing unless the program
- * runs under `cudamem run`. */
+/* What a program can tell the sanitizer, and ask of it. In C or C++, and but for cudamem_narrow
+ * for host code. Without -fsanitize-cudamem there is no library to link, and the functions do
+ * nothing unless the program runs under `cudamem run`. */
 #ifndef CUDAMEM_H
 #define CUDAMEM_H
 
 #include <stddef.h>
+
+#if defined(__CUDACC__) || defined(__CUDA__)
+
+#ifdef __SANITIZE_CUDAMEM__
+extern "C" __attribute__((device)) void* __cudamem_narrow_pointer(const void*, size_t);
+#endif
+
+/* Returns `ptr`. In device code the result may reach only the `bytes` from there on, and no more
+ * than `ptr` could. */
+static __host__ __device__ __forceinline__ void* cudamem_narrow(const void* ptr, size_t bytes) {
+#if !defined(__CUDA_ARCH__)
+  (void)bytes;
+  return const_cast<void*>(ptr);
+#elif defined(__SANITIZE_CUDAMEM__)
+  return __cudamem_narrow_pointer(ptr, bytes);
+#else
+  /* ptxas makes nothing of this. `cudamem run` knows it by the predicate's name. */
+  void* part;
+  __asm__(
+      "{ .reg .pred cudamem_narrow; setp.eq.u32 cudamem_narrow, 0, 0;"
+      " selp.b64 %0, %1, %2, cudamem_narrow; }"
+      : "=l"(part)
+      : "l"(ptr), "l"(bytes));
+  return part;
+#endif
+}
+
+#endif
 
 #ifdef __SANITIZE_CUDAMEM__
 

@@ -150,7 +150,8 @@ std::optional<Variable> SiteTable::variable(abi::Handle handle) const {
   if (row == nullptr) return std::nullopt;
   Variable variable{.name = module->string(member(*row, "name")),
                     .space = spaceOf(*row),
-                    .sizeBytes = number(member(*row, "size"))};
+                    .sizeBytes = number(member(*row, "size")),
+                    .role = static_cast<abi::VariableRole>(number(member(*row, "role")))};
   module->addFrame(variable.declared, member(*row, "frame"));
   return variable;
 }

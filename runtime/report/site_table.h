@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "abi/image.h"
 #include "abi/records.h"
 #include "report/finding.h"
 
@@ -27,6 +28,7 @@ struct Variable {
   std::string name;
   abi::Space space = abi::Space::Unknown;
   uint64_t sizeBytes = 0;
+  abi::VariableRole role = abi::VariableRole::Whole;
   Stack declared;  // One frame, or none.
 };
 

@@ -95,13 +95,14 @@ class Builder {
     const bool hasBounds = bounds.size != 0 && bounds.size != abi::kAnyAddress.size;
     const AllocationInfo unnamed{.base = bounds.base & abi::kAddressMask, .sizeBytes = bounds.size};
     const abi::Handle handle = record_.variable != 0 ? record_.variable : site_.variable;
+    const std::optional<Variable> variable = parts_.sites.variable(handle);
 
-    if (record_.allocated != 0) {
+    if (record_.allocated != 0 && !variable) {
       finding_.allocation = unnamed;
       finding_.allocation->api = "malloc";
       finding_.allocation->allocated = parts_.sites.frames(record_.allocated);
       finding_.allocation->freed = parts_.sites.frames(record_.freed);
-    } else if (const auto variable = handle != 0 ? parts_.sites.variable(handle) : std::nullopt) {
+    } else if (variable) {
       finding_.allocation = unnamed;
       // Bounds that span a seam begin with the variable below this one.
       if (variable->sizeBytes != 0 && unnamed.sizeBytes > variable->sizeBytes) {
@@ -112,6 +113,7 @@ class Builder {
       finding_.allocation->allocated = variable->declared;
       if (finding_.space && variable->space != abi::Space::Unknown)
         finding_.space = variable->space;
+      if (variable->role == abi::VariableRole::Part) finding_.allocation->api = "cudamem_narrow";
     } else if (finding_.space == abi::Space::Shared || finding_.space == abi::Space::Local) {
       if (hasBounds) finding_.allocation = unnamed;
     } else if (hasBounds && isStalePointerAtSeam()) {
