@@ -15,6 +15,7 @@
 #include "ir/checked_calls.h"
 #include "ir/functions.h"
 #include "ir/narrowing.h"
+#include "ir/pointer_marks.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -338,6 +339,7 @@ Root PointerOrigins::rootOf(Value* root, abi::Space space) {
   if (const std::optional<Root> variable = variableAt(*root, layout_)) return *variable;
   if (hasPassedBounds(*root)) return {kPassed};
   if (const std::optional<Narrowing> part = narrowingOf(*root)) return {kindOf(*part)};
+  if (isMark(*root, PointerMark::Expired)) return {kExpired};
 
   if (root->getType()->isPointerTy()) {
     const unsigned addressSpace = root->getType()->getPointerAddressSpace();

@@ -178,17 +178,28 @@ BoundsValues BoundsBuilder::lookUp(Value* root, abi::Space space) {
           isa<Constant>(scope()) ? builder_.getInt64(0) : builder_.CreateExtractValue(found, 2)};
 }
 
+BoundsValues BoundsBuilder::resultOf(Value* call) {
+  return {builder_.CreateExtractValue(call, 0), builder_.CreateExtractValue(call, 1),
+          builder_.CreateExtractValue(call, 2)};
+}
+
+BoundsValues BoundsBuilder::boundsOfExpired(CallInst& mark) {
+  const BoundsValues own = boundsOf(mark.getArgOperand(0), abi::Space::Unknown);
+  const BoundsValues ended = boundsOf(mark.getArgOperand(1), abi::Space::Unknown);
+  moveAfter(&mark);
+  return resultOf(callLibrary(builder_, LibraryFunction::Expire,
+                              {own.base, own.size, own.variable, ended.base, ended.size}));
+}
+
 BoundsValues BoundsBuilder::boundsOfPart(Value* part) {
   const Narrowing narrowing = *narrowingOf(*part);
   const BoundsValues whole = boundsOf(narrowing.pointer, abi::Space::Unknown);
   Value* name = builder_.getInt64(sites_.handleOf(variableNumber(part)));
   moveAfter(part);
-  Value* narrowed =
-      callLibrary(builder_, LibraryFunction::Narrow,
-                  {whole.base, whole.size, whole.variable,
-                   genericAddress(builder_, part, abi::Space::Unknown), narrowing.sizeBytes, name});
-  return {builder_.CreateExtractValue(narrowed, 0), builder_.CreateExtractValue(narrowed, 1),
-          builder_.CreateExtractValue(narrowed, 2)};
+  return resultOf(callLibrary(
+      builder_, LibraryFunction::Narrow,
+      {whole.base, whole.size, whole.variable, genericAddress(builder_, part, abi::Space::Unknown),
+       narrowing.sizeBytes, name}));
 }
 
 BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
@@ -223,6 +234,8 @@ BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
     case kPart:
     case kMember:
       return boundsOfPart(value);
+    case kExpired:
+      return boundsOfExpired(*cast<CallInst>(value));
     case kLookedUp:
       return lookUp(value, space);
     case kUnbounded:
@@ -255,7 +268,7 @@ BoundsValues BoundsBuilder::boundsOfJoin(Value* join, abi::Space space) {
   PHINode* size = makePhi();
   const bool mayBeNamed = !isa_and_nonnull<Constant>(scope()) ||
                           (origins_.originOf(phi, space).kinds &
-                           (kVariable | kDynamicShared | kPassed | kPart | kMember)) != 0;
+                           ~(kKernelParameter | kLookedUp | kUnbounded | kUndefined)) != 0;
   PHINode* variable = mayBeNamed ? makePhi() : nullptr;
   const BoundsValues result{base, size,
                             mayBeNamed ? static_cast<Value*>(variable) : builder_.getInt64(0)};

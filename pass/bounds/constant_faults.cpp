@@ -7,13 +7,12 @@
 
 #include "analysis/accesses.h"
 #include "analysis/pointer_origin.h"
+#include "ir/pointer_marks.h"
 
 using namespace llvm;
 
 namespace cudamem::pass {
 namespace {
-
-constexpr char kOpaque[] = "__cudamem_opaque";
 
 struct ConstantFault {
   Value* base;
@@ -41,16 +40,6 @@ std::optional<ConstantFault> constantFaultOf(const Access& access) {
   return ConstantFault{base, offset.getSExtValue()};
 }
 
-FunctionCallee declareOpaque(Module& module) {
-  PointerType* pointer = PointerType::get(module.getContext(), kGenericSpace);
-  FunctionCallee opaque = module.getOrInsertFunction(kOpaque, pointer, pointer);
-  auto* function = cast<Function>(opaque.getCallee());
-  function->setDoesNotAccessMemory();
-  function->setDoesNotThrow();
-  function->setWillReturn();
-  return opaque;
-}
-
 }  // namespace
 
 void hideConstantFaults(Function& function) {
@@ -62,24 +51,12 @@ void hideConstantFaults(Function& function) {
       const std::optional<ConstantFault> fault = constantFaultOf(access);
       if (!fault) continue;
       IRBuilder<> builder(&instruction);
-      Value* base =
-          builder.CreateCall(declareOpaque(*function.getParent()),
+      Value* base = emitMark(builder, PointerMark::Opaque,
                              builder.CreateAddrSpaceCast(fault->base, builder.getPtrTy()));
       instruction.setOperand(access.addressOperand,
                              builder.CreatePtrAdd(base, builder.getInt64(fault->offsetBytes)));
     }
   }
-}
-
-void revealConstantFaults(Module& module) {
-  Function* opaque = module.getFunction(kOpaque);
-  if (opaque == nullptr) return;
-  for (User* user : make_early_inc_range(opaque->users())) {
-    auto* call = cast<CallInst>(user);
-    call->replaceAllUsesWith(call->getArgOperand(0));
-    call->eraseFromParent();
-  }
-  opaque->eraseFromParent();
 }
 
 void dropConstantWrites(Module& module) {

@@ -8,11 +8,8 @@
 
 namespace cudamem::pass {
 
-// Passes the address of each such access through a call that the optimiser cannot see through.
+// Passes the address of each such access through an opaque mark.
 void hideConstantFaults(llvm::Function& function);
-
-// Takes those calls out again, once the optimiser is done.
-void revealConstantFaults(llvm::Module& module);
 
 // PTX has no such instruction. For when the checks that report them are in place.
 void dropConstantWrites(llvm::Module& module);

@@ -27,8 +27,9 @@ namespace {
 constexpr char kLibraryAttribute[] = "cudamem-library";
 // In the order of LibraryFunction.
 constexpr std::array kNames{"__cudamem_directory", "__cudamem_find",   "__cudamem_lookup",
-                            "__cudamem_narrow",    "__cudamem_report", "__cudamem_judge",
-                            "__cudamem_trap",      "__cudamem_malloc", "__cudamem_free"};
+                            "__cudamem_narrow",    "__cudamem_expire", "__cudamem_leave",
+                            "__cudamem_report",    "__cudamem_judge",  "__cudamem_trap",
+                            "__cudamem_malloc",    "__cudamem_free"};
 
 StringRef nameOf(LibraryFunction which) { return kNames.at(static_cast<size_t>(which)); }
 
@@ -84,11 +85,16 @@ CallInst* callLibrary(IRBuilderBase& builder, LibraryFunction which, ArrayRef<Va
   call->setNoSanitizeMetadata();
   // A kernel may keep what it has learnt of a pointer for as long as it runs.
   if (which == LibraryFunction::Directory || which == LibraryFunction::Find ||
-      which == LibraryFunction::Lookup || which == LibraryFunction::Narrow) {
+      which == LibraryFunction::Lookup || which == LibraryFunction::Narrow ||
+      which == LibraryFunction::Expire) {
     call->setDoesNotAccessMemory();
     call->addFnAttr(Attribute::WillReturn);
   }
   return call;
+}
+
+bool callsLibrary(const Module& module, LibraryFunction which) {
+  return any_of(module.getFunction(nameOf(which))->users(), IsaPred<CallInst>);
 }
 
 bool isLibraryCall(const CallBase& call) { return call.hasFnAttr(kLibraryAttribute); }

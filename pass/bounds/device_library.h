@@ -14,6 +14,8 @@ enum class LibraryFunction : uint8_t {
   Find,
   Lookup,
   Narrow,
+  Expire,
+  Leave,
   Report,
   Judge,
   Trap,
@@ -26,6 +28,8 @@ void linkDeviceLibrary(llvm::Module& module, uint64_t moduleId);
 
 llvm::CallInst* callLibrary(llvm::IRBuilderBase& builder, LibraryFunction which,
                             llvm::ArrayRef<llvm::Value*> arguments);
+// Whether the module has a call to it so far.
+bool callsLibrary(const llvm::Module& module, LibraryFunction which);
 bool isLibraryCall(const llvm::CallBase& call);
 bool isCallTo(const llvm::Value& value, LibraryFunction which);
 

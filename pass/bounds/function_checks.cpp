@@ -16,6 +16,7 @@
 #include "bounds/device_library.h"
 #include "bounds/fault_notes.h"
 #include "bounds/guards.h"
+#include "bounds/lifetimes.h"
 #include "bounds/loop_ranges.h"
 #include "bounds/repeats.h"
 #include "bounds/scopes.h"
@@ -151,6 +152,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
     inferPointers(function);
   }
   copyByValueArguments(function);
+  markExpiredPointers(function);
   checked.scope = buildScope(checked, sites);
   if (checked.needsSimpleChecks) {
     judgeRepeatsOnce(checked, marks, sites);

@@ -5,12 +5,17 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "abi/checks.h"
 #include "analysis/accesses.h"
+#include "bounds/device_library.h"
+#include "ir/pointer_marks.h"
 
 using namespace llvm;
 
 namespace cudamem::pass {
 namespace {
+
+constexpr char kDynamicStackFlag[] = "cudamem-dynamic-stack";
 
 bool letsAddressGo(const Use& use) {
   const User* user = use.getUser();
@@ -47,30 +52,78 @@ SetVector<Value*> escapingVariables(Function& function) {
   return variables;
 }
 
+bool callsCheckedVersion(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  return call != nullptr && call->getCalledFunction() != nullptr &&
+         isCheckedVersion(*call->getCalledFunction());
+}
+
 bool mayLookUp(Function& function, PointerOrigins& origins) {
   return any_of(instructions(function), [&](Instruction& instruction) {
-    const auto* call = dyn_cast<CallInst>(&instruction);
-    if (call != nullptr && call->getCalledFunction() != nullptr &&
-        isCheckedVersion(*call->getCalledFunction())) {
-      return true;
-    }
-    return any_of(accessesOf(instruction).list, [&](const Access& access) {
-      return (origins.originOf(access.address(), access.space).kinds & kLookedUp) != 0;
-    });
+    return callsCheckedVersion(instruction) || isMark(instruction, PointerMark::Expired) ||
+           any_of(accessesOf(instruction).list, [&](const Access& access) {
+             return (origins.originOf(access.address(), access.space).kinds & kLookedUp) != 0;
+           });
   });
 }
 
-// Variables whose lifetimes do not overlap may otherwise share their memory.
-void keepForWholeFunction(Value& variable) {
-  if (!isa<AllocaInst>(variable)) return;
+// What alloca() gives is in no list, and may lie where a callee's variables did.
+bool canTellCaller(const CheckedFunction& checked) {
+  return checked.isCallee() && !escapingLocals(checked.function).empty() &&
+         !checked.function.getParent()->getModuleFlag(kDynamicStackFlag);
+}
+
+bool needsScope(const CheckedFunction& checked, PointerOrigins& origins) {
+  Function& function = checked.function;
+  if (isKernel(function) && callsLibrary(*function.getParent(), LibraryFunction::Leave) &&
+      any_of(instructions(function), callsCheckedVersion)) {
+    return true;
+  }
+  return letsVariablesEscape(function) && (canTellCaller(checked) || mayLookUp(function, origins));
+}
+
+void storeWord(IRBuilderBase& builder, AllocaInst* scope, size_t index, Value* word,
+               bool isVolatile) {
+  builder
+      .CreateStore(word, builder.CreateConstGEP1_64(builder.getInt64Ty(), scope, index), isVolatile)
+      ->setNoSanitizeMetadata();
+}
+
+// Variables whose lifetimes do not overlap could share their memory, so the markers go. The stores
+// that replace them are volatile, since lookups claim to read nothing.
+void followLifetime(AllocaInst& variable, AllocaInst* scope, size_t sizeIndex, Value* size) {
   for (User* user : make_early_inc_range(variable.users())) {
-    if (auto* marker = dyn_cast<LifetimeIntrinsic>(user)) marker->eraseFromParent();
+    auto* marker = dyn_cast<LifetimeIntrinsic>(user);
+    if (marker == nullptr) continue;
+    IRBuilder<> builder(marker);
+    const bool ends = marker->getIntrinsicID() == Intrinsic::lifetime_end;
+    storeWord(builder, scope, sizeIndex, builder.CreateOr(size, ends ? abi::kOutOfScope : 0), true);
+    marker->eraseFromParent();
   }
 }
 
 }  // namespace
 
 bool letsVariablesEscape(Function& function) { return !escapingVariables(function).empty(); }
+
+SmallVector<Value*> escapingLocals(Function& function) {
+  return to_vector(make_filter_range(escapingVariables(function), IsaPred<AllocaInst, Argument>));
+}
+
+bool mayReturnItsLocals(Function& function) {
+  Type* result = function.getReturnType();
+  return (result->isIntegerTy(64) || result->isAggregateType()) &&
+         !escapingLocals(function).empty();
+}
+
+void noteDynamicStack(Module& module) {
+  const auto isDynamic = [](const Instruction& instruction) {
+    const auto* slot = dyn_cast<AllocaInst>(&instruction);
+    return slot != nullptr && !slot->isStaticAlloca();
+  };
+  if (any_of(module, [&](const Function& each) { return any_of(instructions(each), isDynamic); }))
+    module.addModuleFlag(Module::Max, kDynamicStackFlag, 1);
+}
 
 Value* buildScope(const CheckedFunction& checked, SiteTable& sites) {
   Function& function = checked.function;
@@ -79,12 +132,12 @@ Value* buildScope(const CheckedFunction& checked, SiteTable& sites) {
       checked.isCallee()
           ? static_cast<Value*>(function.getArg(firstAddedParameter(function) + kScopePart))
           : builder.getInt64(0);
-  const SetVector<Value*> variables = escapingVariables(function);
   PointerOrigins origins(function, checked.roots);
-  if (variables.empty() || !mayLookUp(function, origins)) return outer;
+  if (!needsScope(checked, origins)) return outer;
 
+  const SetVector<Value*> variables = escapingVariables(function);
+  const bool tellsCaller = canTellCaller(checked);
   for (Value* variable : variables) {
-    keepForWholeFunction(*variable);
     if (auto* slot = dyn_cast<AllocaInst>(variable)) {
       slot->moveBefore(function.getEntryBlock().begin());
     }
@@ -93,17 +146,24 @@ Value* buildScope(const CheckedFunction& checked, SiteTable& sites) {
   BoundsBuilder bounds(checked, origins, sites);
   SmallVector<Value*> words{outer, builder.getInt64(variables.size())};
   words.resize(sizeof(abi::ScopeHeader) / sizeof(uint64_t), builder.getInt64(0));
+  SmallVector<std::pair<AllocaInst*, size_t>> sizeIndices;
   for (Value* variable : variables) {
+    if (auto* slot = dyn_cast<AllocaInst>(variable))
+      sizeIndices.emplace_back(slot, words.size() + 1);
     const BoundsValues named = bounds.boundsOf(variable, abi::Space::Unknown);
     words.append({named.base, named.size, named.variable});
   }
   AllocaInst* scope = IRBuilder<>(&function.getEntryBlock().front())
                           .CreateAlloca(ArrayType::get(builder.getInt64Ty(), words.size()));
-  for (const auto [index, word] : enumerate(words)) {
-    builder.CreateStore(word, builder.CreateConstGEP1_64(builder.getInt64Ty(), scope, index))
-        ->setNoSanitizeMetadata();
+  for (const auto [index, word] : enumerate(words)) storeWord(builder, scope, index, word, false);
+  Value* address = builder.CreatePtrToInt(scope, builder.getInt64Ty());
+  for (const auto& [slot, index] : sizeIndices) followLifetime(*slot, scope, index, words[index]);
+  for (BasicBlock& block : function) {
+    if (!tellsCaller || !isa<ReturnInst>(block.getTerminator())) continue;
+    builder.SetInsertPoint(block.getTerminator());
+    callLibrary(builder, LibraryFunction::Leave, {address});
   }
-  return builder.CreatePtrToInt(scope, builder.getInt64Ty());
+  return address;
 }
 
 }  // namespace cudamem::pass

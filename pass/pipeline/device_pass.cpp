@@ -13,8 +13,11 @@
 #include "bounds/device_library.h"
 #include "bounds/function_checks.h"
 #include "bounds/giant_functions.h"
+#include "bounds/lifetimes.h"
+#include "bounds/scopes.h"
 #include "image/image_writer.h"
 #include "ir/narrowing.h"
+#include "ir/pointer_marks.h"
 #include "prove/infer_pointers.h"
 #include "prove/shared_indices.h"
 #include "variants/check_budget.h"
@@ -73,7 +76,13 @@ void DevicePass::markSources() {
   for (Function& function : module_) marks_.refresh(function);
 }
 
+void DevicePass::keepFaults(Function& function) {
+  hideConstantFaults(function);
+  markExpiredAccesses(function);
+}
+
 void DevicePass::prove() {
+  removeMarks(module_, PointerMark::Pinned);
   repairNarrowings(module_);
   for (Function* function : definitions(module_)) {
     inferPointers(*function);
@@ -92,7 +101,8 @@ const KernelPlan* DevicePass::planOf(const Function& kernel) const {
 }
 
 void DevicePass::check() {
-  revealConstantFaults(module_);
+  removeMarks(module_, PointerMark::Opaque);
+  removeMarks(module_, PointerMark::Pinned);
   repairNarrowings(module_);
   const SmallVector<Function*> functions = definitions(module_);
   const std::vector<GlobalVariable*> data = dataOf(module_);
@@ -114,10 +124,12 @@ void DevicePass::check() {
   }
   const std::vector<CheckedFunction> others = helpers.finish();
 
+  noteDynamicStack(module_);
   linkDeviceLibrary(module_, sites.moduleId());
   for (const CheckedFunction& function : others) checkFunction(function, marks_, sites);
   for (KernelVariants& kernel : kernels_) kernel.check(marks_, sites);
   removeNarrowings(module_);
+  removeMarks(module_, PointerMark::Expired);
   dropConstantWrites(module_);
   const bool usesHeap = distrustFreedBounds(module_);
   finishDeviceLibrary(module_, options_.isOptimised() ? HotFunctions::Inline : HotFunctions::Call);

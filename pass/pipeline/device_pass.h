@@ -35,6 +35,8 @@ class DevicePass {
 
   // For an optimiser, to keep them up to date.
   SourceMarks& marks() { return marks_; }
+  // For an optimiser, before each pass that would delete a faulty access as undefined.
+  static void keepFaults(llvm::Function& function);
   // Between `prove` and `check`. Null if nothing was proved of the kernel.
   [[nodiscard]] const KernelPlan* planOf(const llvm::Function& kernel) const;
 

@@ -59,6 +59,12 @@ Judgement judgeByTable(const abi::State& state, const Request& request, abi::Bou
 
 Judgement judge(const abi::State& state, const Request& request, Violation violation) {
   const abi::Bounds bounds = violation.bounds;
+  if (isPacked(bounds, abi::RootState::Ended)) {
+    // The pointer may be a neighbour's, which only lies there.
+    const abi::Bounds ended = unpackBounds(bounds, request.address);
+    if (request.address - ended.base >= ended.size || !isLocal(request.address)) return {};
+    return {{true, abi::Fault::UseAfterScope, abi::makeEntry(ended.base, ended.size, 0)}};
+  }
   const bool asksTable = bounds.size == 0 && abi::stateOf(bounds) != abi::RootState::Empty &&
                          abi::stateOf(bounds) != abi::RootState::Freed;
   Judgement result{{!fits(request, bounds.base, bounds.size)}};
@@ -164,6 +170,14 @@ CUDAMEM_HOT abi::NamedBounds __cudamem_narrow(uint64_t base, uint64_t size, abi:
   return narrow({base, size, variable}, {start, sizeBytes, part});
 }
 
+// The same bounds, which have ended if they lie within this local variable.
+CUDAMEM_HOT abi::NamedBounds __cudamem_expire(uint64_t base, uint64_t size, abi::Handle variable,
+                                              uint64_t start, uint64_t sizeBytes) {
+  return expire({base, size, variable}, {start, sizeBytes});
+}
+
+CUDAMEM_HOT void __cudamem_leave(uint64_t scope) { leaveScope(scope, isLocal); }
+
 // Records faults that a kernel has already skipped, against bounds that are final.
 CUDAMEM_COLD void __cudamem_report(uint32_t site, uint32_t traitBits, uint32_t variable,
                                    uint32_t repeats, abi::LaunchTag tag, uint64_t address,
@@ -212,7 +226,7 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   violation.fault = verdict.fault;
   if (verdict.buffer.size() != 0) violation.bounds = {verdict.buffer.base, verdict.buffer.size()};
   if ((isCertain && isKnownSuppressed) || isSuppressed(*current, violation)) {
-    if (changesNothing(verdict.fault)) return true;
+    if (changesNothing(verdict.fault) || verdict.fault == abi::Fault::UseAfterScope) return true;
     if (!isFarFromBuffer(violation)) return false;
     violation.fault = abi::Fault::SuppressedForLong;
   }

@@ -49,6 +49,8 @@ class Builder {
     } else if (record_.fault == abi::Fault::LocalAtomic) {
       finding_.message =
           "atomics work only on global and shared memory, and this is a local variable";
+    } else if (record_.fault == abi::Fault::UseAfterScope) {
+      finding_.message = "the variable's block has ended, or its function has returned";
     } else if (record_.fault == abi::Fault::InvalidAddress && finding_.allocation) {
       finding_.message =
           "the buffer belongs to another context or GPU, and peer access is not enabled";
@@ -221,6 +223,8 @@ Kind kindOf(abi::Fault fault) {
   switch (fault) {
     case abi::Fault::UseAfterFree:
       return Kind::UseAfterFree;
+    case abi::Fault::UseAfterScope:
+      return Kind::UseAfterScope;
     case abi::Fault::NullPointer:
       return Kind::NullPointer;
     case abi::Fault::InvalidAddress:
