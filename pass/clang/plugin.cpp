@@ -7,7 +7,6 @@
 #include <functional>
 #include <memory>
 
-#include "bounds/constant_faults.h"
 #include "clang/constant_bank.h"
 #include "clang/kernel_names.h"
 #include "clang/linking_faults.h"
@@ -124,7 +123,7 @@ void watchPasses(PassBuilder& builder, const SharedState& state) {
     const bool merges = pass == "SimplifyCFGPass" || pass == "InstCombinePass";
     if (found == nullptr || !state->device) return;
     auto& function = const_cast<Function&>(**found);
-    if (deletes) hideConstantFaults(function);
+    if (deletes) DevicePass::keepFaults(function);
     if (merges) state->device->marks().markNew(function);
   });
 }

@@ -60,7 +60,11 @@ Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
   if (invocation.compilesCuda && invocation.deviceDebugInfo != DebugInfo::Full) {
     append(flags, {"-Xarch_device", "-gline-directives-only"});
   }
-  if (invocation.compilesCuda) append(flags, assemblerFlags(invocation));
+  if (invocation.compilesCuda) {
+    // Clang then says where each variable's scope ends even without optimisation.
+    append(flags, {"-Xclang", "-fsanitize-address-use-after-scope"});
+    append(flags, assemblerFlags(invocation));
+  }
   // Searched last, because the prefix may be /usr.
   append(flags, {"-idirafter", toolchain.prefix.include()});
   if (toolchain.toolkit) {
