@@ -12,17 +12,23 @@ StringRef setting(const char* name, const char* fallback = "") {
   return value != nullptr ? value : fallback;
 }
 
+// As ptxas takes it. Zero for none.
+unsigned registerLimit(const char* name) {
+  unsigned limit = setting(name) == "archmin" ? 1 : 0;
+  setting(name).getAsInteger(10, limit);
+  return limit;
+}
+
 }  // namespace
 
 Settings settingsFromEnvironment() {
   SmallVector<StringRef> folders;
   setting("CUDAMEM_SYSTEM_DIRS", "/usr/include").split(folders, '\n', -1, /*KeepEmpty=*/false);
   const SystemFolders system(folders);
-  unsigned registerLimit = 0;
-  setting("CUDAMEM_MAX_REGISTERS").getAsInteger(10, registerLimit);
   return {.device = {.isWholeProgram = setting("CUDAMEM_WHOLE_PROGRAM") == "1",
                      .useProofs = setting("CUDAMEM_PROOFS") != "0",
-                     .registerLimit = registerLimit,
+                     .registerLimit = registerLimit("CUDAMEM_MAX_REGISTERS"),
+                     .functionRegisterLimit = registerLimit("CUDAMEM_MAX_FUNCTION_REGISTERS"),
                      .ptxas = setting("CUDAMEM_PTXAS").str(),
                      .systemFolders = system},
           .host = {.scratchFolder = setting("CUDAMEM_IR_DIR").str(),

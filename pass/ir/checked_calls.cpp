@@ -150,7 +150,7 @@ void exportChecked(Function& checked) {
                                      checked.getParent());
   entry->setAttributes(checked.getAttributes());
   entry->takeName(&checked);
-  checked.setName(entry->getName() + "_body");
+  checked.setName(entry->getName() + kExportedBodySuffix);
   defineAsCall(*entry, checked);
 }
 

@@ -47,6 +47,7 @@ void defineAsCallOfChecked(llvm::Function& original, llvm::Function& checked);
 // Gives the name of a checked version to an external function that calls it. The linker would take
 // the original, the checked version and another file's stand-in for it to be a recursion.
 void exportChecked(llvm::Function& checked);
+inline constexpr char kExportedBodySuffix[] = "_body";
 
 // Makes `call` call `checked` instead. The added arguments are poison so far.
 void redirectToChecked(llvm::CallInst& call, llvm::Function& checked);

@@ -11,7 +11,6 @@ using namespace llvm;
 namespace cudamem::pass {
 namespace {
 
-constexpr size_t kVariantBudgetChecks = 1000;
 // For all of a module's Full variants together: few launches need one.
 constexpr size_t kFullBudgetChecks = 400;
 // A variant costs as much as this many checks before it has any.

@@ -13,6 +13,8 @@
 
 namespace cudamem::pass {
 
+inline constexpr size_t kVariantBudgetChecks = 1000;
+
 // SelfContained is always made, so no access loses its check.
 struct Allowance {
   bool lean = false;

@@ -148,7 +148,10 @@ std::vector<CheckedFunction> HelperVersions::finish() {
                          (!function->isDiscardableIfUnused() && !options_.isWholeProgram);
     (isEntry ? entries : unused).push_back(function);
   }
-  for (Function* function : entries) checkedOf(*function);
+  for (Function* function : entries) {
+    checkedOf(*function);
+    if (!options_.isWholeProgram) plainOf(*function);
+  }
   for (Function* function : entries) becomeWrapper(*function);
   for (Function* function : unused) function->dropAllReferences();
   for (Function* function : unused) {

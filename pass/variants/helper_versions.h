@@ -26,7 +26,9 @@ class HelperVersions {
   void callChecked(llvm::Function& caller);
 
   // A function that can be called from elsewhere or through a pointer becomes a wrapper of its
-  // checked version; the other originals go. Returns every function that is yet to get its checks.
+  // checked version; the other originals go. If the module is to be linked, such a function also
+  // gets a plain version, to measure its registers by. Returns every function that is yet to get
+  // its checks.
   std::vector<CheckedFunction> finish();
 
   [[nodiscard]] bool callsOtherModules() const { return callsOtherModules_; }

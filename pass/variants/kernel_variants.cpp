@@ -97,7 +97,7 @@ class CallSurvey {
 
 KernelVariants::KernelVariants(Function& kernel, KernelPlan plan, Allowance allowance,
                                HelperVersions& helpers, SiteTable& sites,
-                               const DeviceOptions& options)
+                               const DeviceOptions& options, Function* before)
     : kernel_(&kernel),
       plan_(std::move(plan)),
       needsSimpleChecks_(allowance.needsSimpleChecks),
@@ -113,16 +113,16 @@ KernelVariants::KernelVariants(Function& kernel, KernelPlan plan, Allowance allo
     return;
   }
   findRoots(kernel, plan_.roots);
-  plain_ = copyAs(abi::Variant::Plain);
+  plain_ = copyAs(abi::Variant::Plain, before != nullptr ? *before : kernel);
   helpers.callPlain(*plain_);
   helpers.callChecked(kernel);
   dropPromises(kernel);
   if (!hasRoomForBounds(kernel)) return;
-  if (allowance.full) full_ = copyAs(abi::Variant::Full);
-  if (allowance.lean && options.isOptimised()) lean_ = copyAs(abi::Variant::Lean);
+  if (allowance.full) full_ = copyAs(abi::Variant::Full, kernel);
+  if (allowance.lean && options.isOptimised()) lean_ = copyAs(abi::Variant::Lean, kernel);
 }
 
-Function* KernelVariants::copyAs(abi::Variant variant) {
+Function* KernelVariants::copyAs(abi::Variant variant, Function& source) {
   const bool takesBounds = abi::infoOf(variant).takesBounds;
   SmallVector<Type*> parameters(kernel_->getFunctionType()->params());
   if (takesBounds) parameters.push_back(PointerType::get(kernel_->getContext(), kGenericSpace));
@@ -130,7 +130,7 @@ Function* KernelVariants::copyAs(abi::Variant variant) {
       FunctionType::get(kernel_->getReturnType(), parameters, false), GlobalValue::WeakODRLinkage,
       withModuleId(kernel_->getName() + abi::infoOf(variant).infix, info_.moduleId),
       kernel_->getParent());
-  copyBody(*kernel_, *copy);
+  copyBody(source, *copy);
   if (takesBounds) setLaunchType(*copy, plan_.roots);
   return copy;
 }
@@ -142,7 +142,7 @@ CheckedSummary KernelVariants::checkLean(const SourceMarks& marks, SiteTable& si
   const WeakVH restart = needsSimpleChecks_ ? nullptr : placeRestarts(lean, marks, sites);
   const CheckedSummary summary = checkFunction(lean, marks, sites);
   if (restart != nullptr) {
-    Function* fallback = makeFallback(*plain_);
+    Function* fallback = makeFallback(*kernel_);
     checkFunction({*fallback, *options_}, marks, sites);
     finishRestarts(lean, *cast<BasicBlock>(restart), *fallback, sites);
   }
@@ -155,16 +155,16 @@ void KernelVariants::check(const SourceMarks& marks, SiteTable& sites) {
     checked.needsSimpleChecks = needsSimpleChecks_;
     return checkFunction(checked, marks, sites);
   };
-  if (plain_ != nullptr) {
-    info_.flags |= abi::kHasPlain;
-    checkAs(*kernel_, abi::Variant::SelfContained);
-  }
-  // Lean goes first, in case there are not windows enough for both.
+  // Lean goes first: its fallback copies the kernel, and there may not be windows for Full too.
   if (lean_ != nullptr) {
     const CheckedSummary summary = checkLean(marks, sites);
     info_.flags |= summary.checksAnything ? abi::kHasLean : abi::kProofCoversAll;
     if (summary.readsTable) info_.flags |= abi::kLeanReadsTable;
     if (!summary.checksAnything) std::exchange(lean_, nullptr)->eraseFromParent();
+  }
+  if (plain_ != nullptr) {
+    info_.flags |= abi::kHasPlain;
+    checkAs(*kernel_, abi::Variant::SelfContained);
   }
   if (full_ != nullptr) {
     info_.flags |= abi::kHasFull;

@@ -19,8 +19,10 @@ namespace cudamem::pass {
 class KernelVariants {
  public:
   // Copies the kernel and redirects the copies' calls. The kernel itself becomes SelfContained.
+  // If its calls were inlined, Plain is made of `before`, which is what it was.
   KernelVariants(llvm::Function& kernel, KernelPlan plan, Allowance allowance,
-                 HelperVersions& helpers, SiteTable& sites, const DeviceOptions& options);
+                 HelperVersions& helpers, SiteTable& sites, const DeviceOptions& options,
+                 llvm::Function* before = nullptr);
 
   void noteThatItMayWait() { info_.flags |= abi::kMayWait; }
   [[nodiscard]] bool has(abi::KernelFlag flag) const { return (info_.flags & flag) != 0; }
@@ -35,7 +37,7 @@ class KernelVariants {
   [[nodiscard]] llvm::Function* full() const { return full_; }
 
  private:
-  llvm::Function* copyAs(abi::Variant variant);
+  llvm::Function* copyAs(abi::Variant variant, llvm::Function& source);
   CheckedSummary checkLean(const SourceMarks& marks, SiteTable& sites);
 
   llvm::Function* kernel_;

@@ -6,6 +6,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Object/ELFObjectFile.h>
+#include <llvm/Support/DataExtractor.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -31,9 +33,9 @@ class Scratch {
   FileRemover remover_;
 };
 
-std::unique_ptr<Module> copyOf(const Module& module, ArrayRef<Function*> kernels) {
+std::unique_ptr<Module> copyOf(const Module& module, ArrayRef<Function*> roots) {
   SmallPtrSet<const Value*, 32> needed;
-  SmallVector<const Value*> pending(kernels);
+  SmallVector<const Value*> pending(roots);
   while (!pending.empty()) {
     const auto* constant = dyn_cast<Constant>(pending.pop_back_val());
     if (constant == nullptr || !needed.insert(constant).second) continue;
@@ -48,6 +50,8 @@ std::unique_ptr<Module> copyOf(const Module& module, ArrayRef<Function*> kernels
   std::unique_ptr<Module> copy =
       CloneModule(module, map, [&](const GlobalValue* value) { return needed.contains(value); });
   StripDebugInfo(*copy);
+  for (const Function* root : roots)
+    cast<Function>(map[root])->setLinkage(GlobalValue::ExternalLinkage);
   for (GlobalValue& value : make_early_inc_range(copy->global_values())) {
     if (value.isDeclaration() && value.use_empty()) value.eraseFromParent();
   }
@@ -82,36 +86,53 @@ bool writePtx(Module& module, const Function& kernel, StringRef path) {
   return true;
 }
 
-StringMap<Usage> parseUsage(StringRef log) {
-  StringMap<Usage> usage;
-  StringRef kernel;
+void addFrames(StringRef log, StringMap<Usage>& usage) {
   StringRef function;
   for (const StringRef line : split(log, '\n')) {
-    if (line.contains("Compiling entry function"))
-      kernel = line.split('\'').second.split('\'').first;
     if (line.contains("Function properties for ")) function = line.rsplit(' ').second;
     unsigned number = 0;
-    if (!line.split(": Used ").second.consumeInteger(10, number)) usage[kernel].registers = number;
     if (line.contains("bytes stack frame") && !line.ltrim().consumeInteger(10, number)) {
       usage[function].frameBytes = std::max(usage[function].frameBytes, number);
     }
   }
-  return usage;
+}
+
+// The log has only the kernels' counts. The section .nv.info is a list of attributes: a format, a
+// kind and 16 bits, which in one format are the size of what follows.
+void addRegisters(MemoryBufferRef cubin, StringMap<Usage>& usage) {
+  constexpr uint8_t kSizedFormat = 4;
+  constexpr uint8_t kRegisterCountKind = 0x2f;  // A symbol's number, and its count.
+  const auto file = cantFail(object::ELF64LEObjectFile::create(cubin));
+  const SmallVector<object::ELFSymbolRef> symbols(file.symbols());  // From number 1 on.
+  for (const object::SectionRef& section : file.sections()) {
+    if (cantFail(section.getName()) != ".nv.info") continue;
+    const DataExtractor data(cantFail(section.getContents()), /*IsLittleEndian=*/true, 8);
+    for (uint64_t at = 0; data.isValidOffsetForDataOfSize(at, sizeof(uint32_t));) {
+      const uint8_t format = data.getU8(&at);
+      const uint8_t kind = data.getU8(&at);
+      const uint16_t sizeBytes = data.getU16(&at);
+      if (format != kSizedFormat) continue;
+      uint64_t value = std::exchange(at, at + sizeBytes);
+      const uint32_t symbol = data.getU32(&value) - 1;
+      if (kind == kRegisterCountKind && symbol < symbols.size())
+        usage[cantFail(symbols[symbol].getName())].registers = data.getU32(&value);
+    }
+  }
 }
 
 }  // namespace
 
-StringMap<Usage> probeUsage(const Module& module, ArrayRef<Function*> kernels,
+StringMap<Usage> probeUsage(const Module& module, ArrayRef<Function*> roots,
                             const DeviceOptions& options) {
   const StringRef ptxas = options.ptxas;
-  if (ptxas.empty() || kernels.empty()) return {};
+  if (ptxas.empty() || roots.empty()) return {};
   const Scratch ptx("ptx");
   const Scratch cubin("cubin");
   const Scratch log("log");
-  if (!writePtx(*copyOf(module, kernels), *kernels[0], ptx.path())) return {};
+  if (!writePtx(*copyOf(module, roots), *roots[0], ptx.path())) return {};
   // cudamem-nvcc names the GPU here if the PTX is for an older one.
-  const char* gpu = kernels[0]->hasFnAttribute("tune-cpu") ? "tune-cpu" : "target-cpu";
-  const StringRef architecture = kernels[0]->getFnAttribute(gpu).getValueAsString();
+  const char* gpu = roots[0]->hasFnAttribute("tune-cpu") ? "tune-cpu" : "target-cpu";
+  const StringRef architecture = roots[0]->getFnAttribute(gpu).getValueAsString();
   SmallVector<StringRef> command{ptxas, "-v",         "--gpu-name", architecture,
                                  "-o",  cubin.path(), ptx.path()};
   if (!options.isWholeProgram) command.push_back("-c");
@@ -120,7 +141,12 @@ StringMap<Usage> probeUsage(const Module& module, ArrayRef<Function*> kernels,
     return {};
   }
   const auto text = MemoryBuffer::getFile(log.path());
-  return text ? parseUsage((*text)->getBuffer()) : StringMap<Usage>();
+  const auto code = MemoryBuffer::getFile(cubin.path());
+  if (!text || !code) return {};
+  StringMap<Usage> usage;
+  addFrames((*text)->getBuffer(), usage);
+  addRegisters(**code, usage);
+  return usage;
 }
 
 }  // namespace cudamem::pass

@@ -10,14 +10,13 @@
 namespace cudamem::pass {
 
 struct Usage {
-  unsigned registers = 0;  // Of a kernel.
+  unsigned registers = 0;  // In a whole program only kernels have any, for their callees too.
   unsigned frameBytes = 0;
 };
 
-// Compiles a copy of these kernels and all that they call. The result, by name, is empty if that
+// Compiles a copy of these functions and all that they call. The result, by name, is empty if that
 // cannot be done.
-llvm::StringMap<Usage> probeUsage(const llvm::Module& module,
-                                  llvm::ArrayRef<llvm::Function*> kernels,
+llvm::StringMap<Usage> probeUsage(const llvm::Module& module, llvm::ArrayRef<llvm::Function*> roots,
                                   const DeviceOptions& options);
 
 }  // namespace cudamem::pass

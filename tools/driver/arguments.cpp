@@ -1,5 +1,7 @@
 #include "driver/arguments.h"
 
+#include <utility>
+
 #include "common/files.h"
 #include "common/tool.h"
 #include "driver/flag_table.h"
@@ -148,14 +150,19 @@ class Parser {
   void applyToPtxas(const std::string& word) {
     const size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
-    if (expectsRegisterLimit_) result_.registerLimit = word;
-    const bool isLimit = name == "--maxrregcount" || name == "-maxrregcount";
-    expectsRegisterLimit_ = isLimit && equals == std::string::npos;
-    if (isLimit && !expectsRegisterLimit_) result_.registerLimit = word.substr(equals + 1);
+    if (std::string* limit = std::exchange(expectedLimit_, nullptr)) *limit = word;
+    if (!name.ends_with("-maxrregcount")) return;
+    std::string& limit = name.find("func") != std::string::npos ? result_.functionRegisterLimit
+                                                                : result_.registerLimit;
+    if (equals == std::string::npos) {
+      expectedLimit_ = &limit;
+    } else {
+      limit = word.substr(equals + 1);
+    }
   }
 
   Invocation result_;
-  bool expectsRegisterLimit_ = false;
+  std::string* expectedLimit_ = nullptr;  // The next word for ptxas is its value.
   std::string language_ = "none";
   bool hasLinkerInput_ = false;
   bool stopsBeforeLink_ = false;

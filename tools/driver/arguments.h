@@ -24,8 +24,9 @@ struct Invocation {
   bool hasStaticTemplateStubs = false;  // Likewise.
   DebugInfo hostDebugInfo = DebugInfo::None;
   DebugInfo deviceDebugInfo = DebugInfo::None;
-  std::string registerLimit;  // The value of ptxas's --maxrregcount.
-  std::string toolkit;        // From --cuda-path.
+  std::string registerLimit;          // The value of ptxas's --maxrregcount.
+  std::string functionRegisterLimit;  // And of its --device-function-maxrregcount.
+  std::string toolkit;                // From --cuda-path.
   Words architectures;
   Words systemFolders;
 };

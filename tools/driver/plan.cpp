@@ -1,7 +1,5 @@
 #include "driver/plan.h"
 
-#include <algorithm>
-
 #include "common/tool.h"
 
 namespace cudamem::tools {
@@ -39,17 +37,6 @@ Words leadingFlags(const Invocation& invocation, const Toolchain& toolchain) {
   return flags;
 }
 
-Words assemblerFlags(const Invocation& invocation) {
-  // Otherwise ptxas compiles the device library anew for each variant of each kernel.
-  if (!invocation.relocatableDeviceCode) return {"-Xcuda-ptxas", "--cloning=no"};
-  // A kernel in another file may have launch bounds that allow its callees no more than this.
-  const bool hasOwnLimit = std::ranges::any_of(invocation.words, [](const std::string& word) {
-    return word.find("maxrregcount") != std::string::npos;
-  });
-  if (hasOwnLimit) return {};
-  return {"-Xcuda-ptxas", "--device-function-maxrregcount=32"};
-}
-
 Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
   Words flags = {"-fpass-plugin=" + toolchain.prefix.plugin().string(), "-D__SANITIZE_CUDAMEM__",
                  "-fno-discard-value-names", "-gcolumn-info"};
@@ -63,7 +50,8 @@ Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
   if (invocation.compilesCuda) {
     // Clang then says where each variable's scope ends even without optimisation.
     append(flags, {"-Xclang", "-fsanitize-address-use-after-scope"});
-    append(flags, assemblerFlags(invocation));
+    // Otherwise ptxas compiles the device library anew for each variant of each kernel.
+    if (!invocation.relocatableDeviceCode) append(flags, {"-Xcuda-ptxas", "--cloning=no"});
   }
   // Searched last, because the prefix may be /usr.
   append(flags, {"-idirafter", toolchain.prefix.include()});
@@ -124,6 +112,7 @@ Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchai
     command.environment["CUDAMEM_PTXAS"] = requireToolkit(toolchain.toolkit).program("ptxas");
     if (!invocation.relocatableDeviceCode) command.environment["CUDAMEM_WHOLE_PROGRAM"] = "1";
     command.environment["CUDAMEM_MAX_REGISTERS"] = invocation.registerLimit;
+    command.environment["CUDAMEM_MAX_FUNCTION_REGISTERS"] = invocation.functionRegisterLimit;
     if (invocation.standsInForNvcc) command.environment["CUDAMEM_AS_NVCC"] = "1";
     if (invocation.hasStaticTemplateStubs) command.environment["CUDAMEM_STATIC_STUBS"] = "1";
   }

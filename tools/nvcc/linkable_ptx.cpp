@@ -3,6 +3,7 @@
 namespace cudamem::tools {
 
 std::string limitDeviceFunctions(std::string_view ptx) {
+  if (ptx.find("local_maxnreg") != std::string_view::npos) return std::string(ptx);
   std::string result;
   bool isInHeading = false;
   while (!ptx.empty()) {

@@ -7,7 +7,8 @@
 
 namespace cudamem::tools {
 
-// Limits each device function to the lowest cap. A compile of the whole file ignores the limit.
+// Limits each device function to the lowest cap, unless the pass has set limits, as it does with
+// -rdc. A compile of the whole file ignores the limit.
 std::string limitDeviceFunctions(std::string_view ptx);
 
 }  // namespace cudamem::tools
