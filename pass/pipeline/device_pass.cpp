@@ -22,6 +22,8 @@
 #include "prove/shared_indices.h"
 #include "variants/check_budget.h"
 #include "variants/helper_versions.h"
+#include "variants/inlined_calls.h"
+#include "variants/quick_callees.h"
 #include "variants/register_budget.h"
 #include "variants/stack_growth.h"
 
@@ -84,15 +86,32 @@ void DevicePass::keepFaults(Function& function) {
 void DevicePass::prove() {
   removeMarks(module_, PointerMark::Pinned);
   repairNarrowings(module_);
-  for (Function* function : definitions(module_)) {
-    inferPointers(*function);
-    marks_.refresh(*function);
-    signSharedIndices(*function);
-    const bool isDead = options_.isWholeProgram && !isKernel(*function) && function->use_empty();
-    if (!options_.useProofs || isDead || isExempt(*function)) continue;
-    KernelPlan plan = proveAccesses(*function, marks_, options_);
-    if (isKernel(*function)) plans_[function->getName()] = std::move(plan);
+  for (Function* function : definitions(module_)) prove(*function);
+}
+
+void DevicePass::prove(Function& function) {
+  inferPointers(function);
+  marks_.refresh(function);
+  signSharedIndices(function);
+  const bool isDead = options_.isWholeProgram && !isKernel(function) && function.use_empty();
+  if (!options_.useProofs || isDead || isExempt(function)) return;
+  KernelPlan plan = proveAccesses(function, marks_, options_);
+  if (isKernel(function)) plans_[function.getName()] = std::move(plan);
+}
+
+DenseMap<Function*, Function*> DevicePass::inlineCalls(ArrayRef<Function*> functions) {
+  DenseMap<Function*, Function*> untouched;
+  if (!options_.isOptimised() || !options_.useProofs) return untouched;
+  CallInliner inliner;
+  for (Function* kernel : functions) {
+    if (!isKernel(*kernel) || isExempt(*kernel) || kernel->hasOptNone()) continue;
+    if (Function* before = inliner.inlineIntoKernel(*kernel)) {
+      untouched[kernel] = before;
+      prove(*kernel);
+      marks_.settle(*before);
+    }
   }
+  return untouched;
 }
 
 const KernelPlan* DevicePass::planOf(const Function& kernel) const {
@@ -108,6 +127,7 @@ void DevicePass::check() {
   const std::vector<GlobalVariable*> data = dataOf(module_);
   if (functions.empty() && data.empty()) return;
   SiteTable sites(moduleIdOf(module_));
+  const DenseMap<Function*, Function*> untouched = inlineCalls(functions);
   for (Function* function : functions) {
     marks_.settle(*function);
     if (isExempt(*function)) remarkOnExemptFunction(*function);
@@ -118,8 +138,10 @@ void DevicePass::check() {
   HelperVersions helpers(module_, options_);
   for (Function* function : functions) {
     if (!isKernel(*function)) continue;
+    Function* before = untouched.lookup(function);
     kernels_.emplace_back(*function, std::move(plans_[function->getName()]),
-                          allowances.at(function), helpers, sites, options_);
+                          allowances.at(function), helpers, sites, options_, before);
+    if (before != nullptr) before->eraseFromParent();
     if (waiting.contains(function)) kernels_.back().noteThatItMayWait();
   }
   const std::vector<CheckedFunction> others = helpers.finish();
@@ -133,6 +155,7 @@ void DevicePass::check() {
   dropConstantWrites(module_);
   const bool usesHeap = distrustFreedBounds(module_);
   finishDeviceLibrary(module_, options_.isOptimised() ? HotFunctions::Inline : HotFunctions::Call);
+  if (options_.isOptimised()) makeCalleesQuick(module_);
   splitGiantFunctions(module_);
 
   writeModuleInfo(module_,

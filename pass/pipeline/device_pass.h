@@ -41,6 +41,11 @@ class DevicePass {
   [[nodiscard]] const KernelPlan* planOf(const llvm::Function& kernel) const;
 
  private:
+  void prove(llvm::Function& function);
+  // Returns, for each kernel that changed, a copy of it as it was.
+  llvm::DenseMap<llvm::Function*, llvm::Function*> inlineCalls(
+      llvm::ArrayRef<llvm::Function*> functions);
+
   llvm::Module& module_;
   const DeviceOptions options_;
   SourceMarks marks_{options_.systemFolders};

@@ -88,6 +88,38 @@ class DeviceCode(Workspace):
         used = self.registers("k.cu", "-O2", "-Xcuda-ptxas", "--maxrregcount=64")
         self.assertLessEqual(max(used["mix"], used["mix__cudamem_plain"]), 64)
 
+    def test_inlines_calls_without_fusing_or_folding_across_them(self) -> None:
+        self.write(
+            "k.cu",
+            """__device__ __noinline__ float f(const float* p, float x) { return *p * __sinf(x); }
+            extern "C" __global__ void k(float* p, int* at) {
+              p[0] = f(p + *at, p[2]) + p[1];
+              p[1] = f(p, 3.3F);
+            }
+            """,
+        )
+        lean = self.ptx("k.cu", "-O2").split(".entry k__cudamem_lean")[1].split("End function")[0]
+        self.assertRegex(lean, r"(?s)xor\.b32.*sin\.approx.*mul\.rn\.f32.*add\.f32")
+        self.assertEqual(len(re.findall(r"call\.uni .*_Z1f", lean)), 1)
+
+    def test_a_function_for_other_files_keeps_its_tier_of_registers(self) -> None:
+        self.write(
+            "k.cu",
+            """extern "C" __device__ void light(int* p) { p[*p] = 0; }
+            extern "C" __device__ void heavy(float* p) {
+              float all[100];
+              _Pragma("unroll") for (int i = 0; i < 100; ++i) all[i] = p[i];
+              __syncthreads();
+              _Pragma("unroll") for (int i = 0; i < 100; ++i) p[i] = all[99 - i];
+            }
+            """,
+        )
+        ptx = self.ptx("k.cu", "-O2", "-fgpu-rdc")
+        limits = dict(re.findall(r"(?s)\.visible \.func (\w+)\([^;]*?{.*?local_maxnreg (\d+)", ptx))
+        self.assertEqual((limits["light"], len(limits)), ("32", 4))
+        self.assertGreater(int(limits["heavy"]), 100)
+        self.assertEqual(self.call(TOOLKIT / "bin/ptxas", "-c", "-arch=sm_90", "a.ptx"), "")
+
     def test_says_how_much_checks_enlarge_a_recursive_frame(self) -> None:
         self.write(
             "k.cu",

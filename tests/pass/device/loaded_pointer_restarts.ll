@@ -8,7 +8,7 @@ target triple = "nvptx64-nvidia-cuda"
 ; CHECK: store i32 1, ptr %row
 ; CHECK-NEXT: ret void
 ; CHECK: cudamem.restart:
-; CHECK-NEXT: call void @early__cudamem_plain_{{.*}}__cudamem_v
+; CHECK-NEXT: call void @early__cudamem_v
 define ptx_kernel void @early(ptr %table) {
   %row = load ptr, ptr %table
   store i32 1, ptr %row
