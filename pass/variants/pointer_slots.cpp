@@ -1,6 +1,5 @@
 #include "variants/pointer_slots.h"
 
-#include <llvm/Analysis/StackLifetime.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -9,6 +8,8 @@
 
 #include "analysis/accesses.h"
 #include "analysis/pointer_origin.h"
+#include "bounds/lifetimes.h"
+#include "ir/pointer_marks.h"
 
 using namespace llvm;
 
@@ -18,7 +19,7 @@ namespace {
 // A struct that another points to is free in the next round.
 constexpr unsigned kMaxRounds = 3;
 
-bool holdsPointersSafely(AllocaInst& slot, const StackLifetime& lifetimes) {
+bool holdsPointersSafely(AllocaInst& slot) {
   bool mayGivePointer = false;
   SmallVector<Use*> pending(make_pointer_range(slot.uses()));
   while (!pending.empty()) {
@@ -34,8 +35,7 @@ bool holdsPointersSafely(AllocaInst& slot, const StackLifetime& lifetimes) {
         any_of(accessesOf(user).list, [&](const Access& access) {
           return access.addressOperand == use.getOperandNo() && isPlainlyInside(access);
         });
-    if (!isGood || !lifetimes.isReachable(&user) || !lifetimes.isAliveAfter(&slot, &user))
-      return false;
+    if (!isGood) return false;
     mayGivePointer |= user.getType()->isPointerTy() || isa<MemTransferInst>(user);
   }
   return mayGivePointer;
@@ -46,11 +46,8 @@ bool promoteOnce(Function& function) {
   for (Instruction& instruction : instructions(function)) {
     if (auto* slot = dyn_cast<AllocaInst>(&instruction)) slots.push_back(slot);
   }
-  const SmallVector<const AllocaInst*> watched(slots.begin(), slots.end());
-  StackLifetime lifetimes(function, watched, StackLifetime::LivenessType::Must);
-  lifetimes.run();
   const size_t count = slots.size();
-  erase_if(slots, [&](AllocaInst* slot) { return holdsPointersSafely(*slot, lifetimes); });
+  erase_if(slots, [&](AllocaInst* slot) { return holdsPointersSafely(*slot); });
   if (slots.size() == count) return false;
 
   // SROA spares a variable whose address is taken.
@@ -79,8 +76,12 @@ void zeroUnsetPointers(Function& function) {
 }  // namespace
 
 void promotePointerSlots(Function& function) {
-  for (unsigned round = 0; round < kMaxRounds && promoteOnce(function); ++round)
+  markExpiredAccesses(function);
+  for (unsigned round = 0; round < kMaxRounds && promoteOnce(function); ++round) {
     zeroUnsetPointers(function);
+    markExpiredAccesses(function);
+  }
+  removeMarks(*function.getParent(), PointerMark::Pinned);
 }
 
 }  // namespace cudamem::pass

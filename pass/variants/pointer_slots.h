@@ -8,7 +8,8 @@
 
 namespace cudamem::pass {
 
-// Leaves alone each variable that an access could be at fault in.
+// Leaves alone each variable that an access could be at fault in, and marks the accesses that turn
+// out to come after the end of their variable.
 void promotePointerSlots(llvm::Function& function);
 
 }  // namespace cudamem::pass
