@@ -37,6 +37,16 @@ backtrace_state* lineTables() {
   return state;
 }
 
+std::string_view objectAt(uintptr_t instruction) {
+  Dl_info object{.dli_fname = ""};
+  dladdr(reinterpret_cast<void*>(instruction), &object);
+  return object.dli_fname;
+}
+
+bool isSystemObject(std::string_view path) {
+  return path.starts_with("/lib") || path.starts_with("/usr/lib");
+}
+
 std::string_view withoutArguments(const Frame& frame) {
   return std::string_view(frame.function).substr(0, frame.function.find('<'));
 }
@@ -73,9 +83,10 @@ void chooseFramesWithoutLines(Stack& stack) {
 }  // namespace
 
 Stack symbolise(std::span<const uintptr_t> instructions) {
-  const auto add = [](void* data, uintptr_t, const char* file, int line, const char* function) {
-    // The C library's own lines have paths from where it was built.
-    if (file == nullptr || file[0] != '/') return 0;
+  const auto add = [](void* data, uintptr_t instruction, const char* file, int line,
+                      const char* function) {
+    // The system's libraries have paths from where they were built.
+    if (file == nullptr || (file[0] != '/' && isSystemObject(objectAt(instruction)))) return 0;
     const std::string path = std::filesystem::path(file).lexically_normal();
     static_cast<Stack*>(data)->push_back(
         {.file = path,
@@ -96,10 +107,8 @@ Stack symbolise(std::span<const uintptr_t> instructions) {
     const size_t before = stack.size();
     backtrace_pcinfo(state, instruction, add, ignoreError, &stack);
     if (stack.size() == before) {
-      Dl_info object{.dli_fname = ""};
-      dladdr(reinterpret_cast<void*>(instruction), &object);
       stack.push_back(
-          {.file = std::filesystem::path(object.dli_fname).filename(), .isSystem = true});
+          {.file = std::filesystem::path(objectAt(instruction)).filename(), .isSystem = true});
     }
     // Line tables alone do not name a function.
     if (stack.back().function.empty()) {

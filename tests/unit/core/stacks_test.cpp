@@ -35,5 +35,12 @@ TEST(StackDepot, ReturnAddressesTellCallersApartAndResolveToLines) {
   EXPECT_EQ(ids.size(), 2U);
 }
 
+TEST(StackDepot, ALineWithARelativePathIsStillThePrograms) {
+  StackDepot depot;
+#line 700 "folder/source.cpp"
+  const Stack stack = depot.stack(captureIn(depot));
+  EXPECT_EQ(lineInTest(stack), 700U);
+}
+
 }  // namespace
 }  // namespace cudamem::core
