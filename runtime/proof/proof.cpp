@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <unordered_map>
 #include <utility>
 
@@ -67,7 +68,7 @@ bool extend(Reach& reach, const Access& access, const Extent& extent) {
 }  // namespace
 
 struct LaunchProof::Impl {
-  using Key = std::vector<uint64_t>;  // The launch's shape, then its inputs.
+  using Key = boost::container::small_vector<uint64_t, 16>;  // The shape, then the inputs.
   struct KeyHash {
     size_t operator()(const Key& key) const {
       uint64_t hash = 0;
@@ -81,31 +82,27 @@ struct LaunchProof::Impl {
     unsigned sightings = 0;
   };
 
-  explicit Impl(Program decoded)
-      : program(std::move(decoded)), solver(program), key(kShapeWords + program.inputs.size()) {}
+  explicit Impl(Program decoded) : program(std::move(decoded)) {}
 
-  void makeKey(const LaunchShape& shape, const void* const* params) {
-    key[0] = pack(shape.grid[0], shape.block[0]);
-    key[1] = pack(shape.grid[1], shape.block[1]);
-    key[2] = pack(shape.grid[2], shape.block[2]);
-    key[3] = shape.dynamicSharedBytes;
-    for (size_t i = 0; i < program.inputs.size(); ++i) {
-      key[kShapeWords + i] = read(program.inputs[i], params);
-    }
+  [[nodiscard]] Key keyOf(const LaunchShape& shape, const void* const* params) const {
+    Key key{pack(shape.grid[0], shape.block[0]), pack(shape.grid[1], shape.block[1]),
+            pack(shape.grid[2], shape.block[2]), shape.dynamicSharedBytes};
+    for (const Input& input : program.inputs) key.push_back(read(input, params));
+    return key;
   }
 
   [[nodiscard]] bool isWorthProving(const LaunchShape& shape) const {
-    const bool isPatient = debt <= kPatience && debt * solver.work() <= kMaxWastedWork;
-    if (isPatient || debt == 1 || solver.work() <= kCheapWork) return true;
+    const bool isPatient = debt <= kPatience && debt * lastWork <= kMaxWastedWork;
+    if (isPatient || debt == 1 || lastWork <= kCheapWork) return true;
     // An iteration takes about as long as a step, however few threads there are.
-    const auto iterations = static_cast<double>(std::max<uint64_t>(solver.longestLoop(), 1));
+    const auto iterations = static_cast<double>(std::max<uint64_t>(lastLongestLoop, 1));
     return iterations * std::max(threadsOf(shape) / kThreadsPerStep, 1.0) >=
-           static_cast<double>(solver.work());
+           static_cast<double>(lastWork);
   }
 
-  Outcome prove(const LaunchShape& shape) {
+  Outcome prove(Solver& solver, const LaunchShape& shape, const Key& key) const {
     if (threadsOf(shape) == 0) return {};
-    const Launch launch = Launch::of(shape, std::span(key).subspan(kShapeWords));
+    const Launch launch = Launch::of(shape, std::span(key.data(), key.size()).subspan(kShapeWords));
     const std::vector<Extent>& extents = solver.solve(launch);
 
     Outcome outcome{.holds = true, .roots = {}};
@@ -126,10 +123,13 @@ struct LaunchProof::Impl {
   }
 
   const Program program;
-  Solver solver;
-  Key key;
+
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Solver>> idleSolvers;
   std::unordered_map<Key, Entry, KeyHash> cache;
   uint64_t debt = 0;  // Recent misses, less hits.
+  uint64_t lastWork = 0;
+  uint64_t lastLongestLoop = 0;
 };
 
 std::optional<LaunchProof> LaunchProof::parse(std::span<const uint8_t> program,
@@ -150,20 +150,34 @@ LaunchProof::LaunchProof(LaunchProof&&) noexcept = default;
 LaunchProof& LaunchProof::operator=(LaunchProof&&) noexcept = default;
 LaunchProof::~LaunchProof() = default;
 
-const Outcome& LaunchProof::evaluate(const LaunchShape& shape, const void* const* params) {
+Outcome LaunchProof::evaluate(const LaunchShape& shape, const void* const* params, Runs runs) {
   Impl& self = *impl_;
-  self.makeKey(shape, params);
-  if (self.cache.size() == kMaxCachedLaunches) self.cache.clear();
-  Impl::Entry& entry = self.cache[self.key];
+  const Impl::Key key = self.keyOf(shape, params);
+  std::unique_lock lock(self.mutex);
+  if (self.cache.size() >= kMaxCachedLaunches) self.cache.clear();
+  Impl::Entry& entry = self.cache[key];
   if (entry.isEvaluated) {
     if (self.debt > 0) --self.debt;
     return entry.outcome;
   }
   self.debt = std::min(self.debt + 1, kPatience + 1);
-  if (++entry.sightings >= kSightingsToProve || self.isWorthProving(shape)) {
-    entry = {.outcome = self.prove(shape), .isEvaluated = true};
+  if (++entry.sightings < kSightingsToProve && runs == Runs::Once && !self.isWorthProving(shape))
+    return {};
+
+  std::unique_ptr<Solver> solver;
+  if (!self.idleSolvers.empty()) {
+    solver = std::move(self.idleSolvers.back());
+    self.idleSolvers.pop_back();
   }
-  return entry.outcome;
+  lock.unlock();
+  if (solver == nullptr) solver = std::make_unique<Solver>(self.program);
+  Outcome outcome = self.prove(*solver, shape, key);
+  lock.lock();
+  self.lastWork = solver->work();
+  self.lastLongestLoop = solver->longestLoop();
+  self.idleSolvers.push_back(std::move(solver));
+  self.cache[key] = {.outcome = outcome, .isEvaluated = true};
+  return outcome;
 }
 
 }  // namespace cudamem::proof

@@ -1,11 +1,11 @@
 // Works out, from a launch's arguments and shape, how far a kernel can reach from each root.
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "proof/launch_shape.h"
 
@@ -19,11 +19,16 @@ struct Reach {
 };
 
 struct Outcome {
-  bool holds = false;        // If not, nothing is known, and that is no finding.
-  std::vector<Reach> roots;  // By root index; may be shorter than the kernel's list.
+  bool holds = false;  // If not, nothing is known, and that is no finding.
+  // By root index; may be shorter than the kernel's list.
+  boost::container::small_vector<Reach, 8> roots;
 };
 
-// One kernel's proof, with a cache of outcomes. Not thread-safe.
+// How often a launch is going to run, as far as the caller knows.
+enum class Runs : uint8_t { Once, Often };
+
+// One kernel's proof, with a cache of outcomes. Thread-safe, and no thread waits for another's
+// proof.
 class LaunchProof {
  public:
   // Gives nothing for a program that is malformed or reads outside parameters of these sizes.
@@ -34,10 +39,10 @@ class LaunchProof {
   LaunchProof& operator=(LaunchProof&&) noexcept;
   ~LaunchProof();
 
-  // `params` points to each parameter's value. The result lasts until the next call. A repeated
-  // launch costs a hash of the scalars that matter; while a small kernel's scalars keep changing, a
-  // launch is given up on until it recurs, since checking it once is cheaper than proving it.
-  const Outcome& evaluate(const LaunchShape& shape, const void* const* params);
+  // `params` points to each parameter's value. A repeated launch costs a hash of the scalars that
+  // matter; while a small kernel's scalars keep changing, a launch that runs once is given up on
+  // until it recurs, since checking it is cheaper than proving it.
+  Outcome evaluate(const LaunchShape& shape, const void* const* params, Runs runs = Runs::Once);
 
  private:
   struct Impl;

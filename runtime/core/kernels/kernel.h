@@ -61,7 +61,6 @@ class Kernel {
   std::atomic<bool> isProvidedFor = false;
   std::atomic<uint32_t> maxDynamicSharedBytes = 0;  // As of the last shareSettings.
 
-  std::mutex proofMutex;
   std::optional<proof::LaunchProof> proof;  // Empty too if the program was malformed.
 
  private:

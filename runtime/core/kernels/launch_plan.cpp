@@ -55,8 +55,7 @@ void settleSeams(Kernel& kernel, const proof::LaunchShape& shape, const void* co
   // What is reached through an end pointer lies below it.
   const auto leadsUp = [&](size_t root) {
     if (!kernel.proof) return false;
-    const std::lock_guard lock(kernel.proofMutex);
-    const proof::Outcome& outcome = kernel.proof->evaluate(shape, params);
+    const proof::Outcome outcome = kernel.proof->evaluate(shape, params);
     if (!outcome.holds || root >= outcome.roots.size()) return false;
     const proof::Reach& reach = outcome.roots[root];
     return reach.end > 0 && reach.begin > -reach.end &&
@@ -73,8 +72,7 @@ void settleSeams(Kernel& kernel, const proof::LaunchShape& shape, const void* co
 bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
                 std::span<const Root> roots, AddressSpace& memory) {
   if (!kernel.proof) return kernel.facts->info.proofBytes == 0;
-  const std::lock_guard lock(kernel.proofMutex);
-  const proof::Outcome& outcome = kernel.proof->evaluate(shape, params);
+  const proof::Outcome outcome = kernel.proof->evaluate(shape, params);
   if (!outcome.holds || outcome.roots.size() > roots.size()) return false;
   for (size_t i = 0; i < outcome.roots.size(); ++i) {
     if (!reachIsSafe(roots[i], kernel.facts->roots[i], outcome.roots[i], memory)) return false;

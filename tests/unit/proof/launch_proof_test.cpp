@@ -83,6 +83,15 @@ TEST(ProofCache, ProvesASmallLaunchWithNewScalarsOnlyOnceItRecurs) {
   EXPECT_EQ(countProved(shape(1 << 16, 256)), 500);
 }
 
+TEST(ProofCache, NeverGivesUpOnALaunchThatRunsOften) {
+  TestKernel kernel(kParameters, kGridStride);
+  LaunchProof often = LaunchProof::parse(kernel->plan().program, kernel->paramSizesBytes()).value();
+  for (int64_t n = 500; n < 600; ++n) {
+    const std::array<const void*, 3> params{&kPointer, &n, &n};
+    ASSERT_TRUE(often.evaluate(shape(1, 256), params.data(), proof::Runs::Often).holds);
+  }
+}
+
 TEST(ProofCache, NeverGivesUpOnALongLoopOrACheapProof) {
   TestKernel loop(kParameters, kGridStride);
   TestKernel cheap(kParameters, "only slt i32 %x, %n \n touch %a[%x]");
