@@ -11,26 +11,11 @@
 namespace cudamem::core {
 namespace {
 
-// All gaps together may cost this fraction of the device's memory.
-constexpr uint64_t kGapBudgetDivisor = 64;
 // No allocation this large can succeed, and adding to it could wrap.
 constexpr uint64_t kImpossibleBytes = uint64_t{1} << 48;
 // The driver counts some megabytes as free that it does not hand out.
 constexpr uint64_t kRoomForCodeBytes = 32 * kMiB;
 constexpr uint64_t kRoomForOthersBytes = 64 * kMiB;
-
-// The driver packs small blocks, and gives large ones pages of their own.
-bool hasOwnPages(uint64_t sizeBytes, MemoryKind kind) {
-  return sizeBytes > kMiB && !isPooled(kind);
-}
-
-uint64_t footprintBytes(uint64_t sizeBytes, MemoryKind kind) {
-  return alignUp(sizeBytes, hasOwnPages(sizeBytes, kind) ? 2 * kMiB : 512);
-}
-
-uint64_t gapCostBytes(uint64_t sizeBytes, MemoryKind kind) {
-  return footprintBytes(sizeBytes + abi::kGapBytes, kind) - footprintBytes(sizeBytes, kind);
-}
 
 // The host writes the other kinds without telling us.
 bool canHaveShadow(MemoryKind kind) {
@@ -53,11 +38,8 @@ uint64_t Allocator::chooseExtraBytes(const AllocationRequest& request,
   if (request.sizeBytes == 0 || request.sizeBytes > kImpossibleBytes || ForPool::isSo()) return 0;
   if (parts_.options.uninit && canHaveShadow(request.kind))
     return abi::shadowOffset(request.sizeBytes);
-  const bool isAffordable =
-      context == nullptr ||
-      context->gapCostBytes() + gapCostBytes(request.sizeBytes, request.kind) <=
-          context->properties().memoryBytes / kGapBudgetDivisor;
-  return isAffordable ? abi::kGapBytes : 0;
+  return context != nullptr ? context->gaps().gapFor(request.sizeBytes, request.kind)
+                            : gapBehind(request.sizeBytes);
 }
 
 bool Allocator::mayHaveLimit(const AllocationRequest& request, ContextState* context) {
@@ -94,9 +76,6 @@ Grant Allocator::ask(const HostCall& call, uint64_t extraBytes, Allocate allocat
     if (!parts_.order.mayBeWaiting(context->id()) && context->provisions().giveBackStack())
       retry(0);
   }
-  if (grant.status == kSuccess && grant.extraBytes == 0 && extraBytes > abi::kGapBytes) {
-    warn("there is no room for an allocation's shadow, so uninit=1 does not cover it");
-  }
   return grant;
 }
 
@@ -125,7 +104,8 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
   }
 
   const bool isLimited = mayHaveLimit(request, context);
-  const Grant grant = ask(call, isLimited ? 0 : chooseExtraBytes(request, context), allocate);
+  const uint64_t extraBytes = isLimited ? 0 : chooseExtraBytes(request, context);
+  const Grant grant = ask(call, extraBytes, allocate);
   if (grant.status != kSuccess || grant.base == 0 || grant.sizeBytes == 0) return grant.status;
 
   Block block = describe(call, request.kind, {grant.base, grant.base + grant.sizeBytes});
@@ -133,14 +113,20 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
   block.mustNotBeHeld = isLimited;
   block.hasGap = grant.extraBytes >= abi::kGapBytes;
   context = contexts_.current();
-  if (block.hasGap && context != nullptr) {
-    context->gapCostBytes() += gapCostBytes(block.sizeBytes, block.kind);
-  }
-  block.isShadowed = parts_.options.uninit && canHaveShadow(block.kind) && context != nullptr &&
-                     grant.extraBytes >= abi::shadowOffset(block.sizeBytes);
+  if (context != nullptr) context->gaps().charge(block);
+  const bool wantsShadow = parts_.options.uninit && canHaveShadow(block.kind) && extraBytes != 0;
+  block.isShadowed =
+      wantsShadow && context != nullptr && grant.extraBytes >= abi::shadowOffset(block.sizeBytes);
   if (block.isShadowed) poison(block, *context, request.stream);
+  if (wantsShadow && grant.extraBytes == 0)
+    warn("there is no room for an allocation's shadow, so uninit=1 does not cover it");
   parts_.memory.with([&](AllocationMap& map) { map.insert(std::move(block)); });
-  contexts_.publish();
+  // A kernel that was launched before may use stream-ordered memory only after a wait.
+  if (request.stream != 0 && parts_.memory.isObserved()) {
+    contexts_.publishToWaitingKernels();
+  } else {
+    contexts_.publish();
+  }
   return kSuccess;
 }
 
@@ -360,10 +346,8 @@ Status Allocator::freeForGood(const Block& block, StackId stack, Free free) {
 }
 
 void Allocator::refundGap(const Block& block) {
-  if (!block.hasGap) return;
-  if (const std::shared_ptr<ContextState> owner = contexts_.find(block.context)) {
-    owner->gapCostBytes() -= gapCostBytes(block.sizeBytes, block.kind);
-  }
+  if (const std::shared_ptr<ContextState> owner = contexts_.find(block.context))
+    owner->gaps().refund(block);
 }
 
 bool Allocator::emptyQuarantines() {

@@ -36,7 +36,7 @@ struct Block {
   MemoryKind kind = MemoryKind::Device;
   Source source = Source::Intercepted;
 
-  bool hasGap : 1 = false;
+  bool hasGap : 1 = false;  // A whole one, of abi::kGapBytes or more.
   bool isShadowed : 1 = false;
   bool isWhollyWritten : 1 = false;  // By one copy or set, so the shadow has nothing to tell.
   bool isReadOnly : 1 = false;

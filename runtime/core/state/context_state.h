@@ -10,6 +10,7 @@
 #include "backend/backend.h"
 #include "core/kernels/kernel_catalog.h"
 #include "core/memory/address_space.h"
+#include "core/memory/gap_budget.h"
 #include "core/memory/quarantine.h"
 #include "core/state/provisions.h"
 #include "core/state/record_ring.h"
@@ -49,8 +50,7 @@ class ContextState {
 
   Quarantine& quarantine() { return quarantine_; }
   Quarantine& streamQuarantine() { return streamQuarantine_; }
-  // What the gaps of live blocks cost.
-  std::atomic<uint64_t>& gapCostBytes() { return gapCostBytes_; }
+  GapBudget& gaps() { return gaps_; }
 
   // For after a wait: reports what was found, and notices if the table has no reader left.
   void afterWait();
@@ -74,7 +74,7 @@ class ContextState {
   std::optional<RecordRing> ring_;
   Quarantine quarantine_;
   Quarantine streamQuarantine_;
-  std::atomic<uint64_t> gapCostBytes_ = 0;
+  GapBudget gaps_{properties_.memoryBytes};
   std::atomic<bool> isDead_ = false;
   std::optional<TableFeed> table_;
 };

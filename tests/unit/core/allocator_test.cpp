@@ -16,6 +16,29 @@ TEST_F(AllocatorTest, LeavesAGapBehindEachBlock) {
   EXPECT_EQ(allocate(512) - first, 512 + abi::kGapBytes);
 }
 
+TEST_F(AllocatorTest, ManySmallBlocksGetShortGapsAndNeverTouch) {
+  sanitizer().memory.setObservation(Observation::FromTheStart);
+  // The fake backend's search for room is too slow for so many.
+  uint64_t next = allocate(kMiB) + 2 * kMiB;
+  const auto allocateNext = [&] {
+    const uint64_t base = next;
+    sanitizer().allocator.allocate(at(24, "cudaMalloc"), {MemoryKind::Device, 128},
+                                   [&](auto extra) {
+                                     next += 128 + extra;
+                                     return Grant{kSuccess, base, 128, extra};
+                                   });
+    return next - base;
+  };
+  const uint64_t whole = allocate(128);
+  for (uint64_t count = 1; count < GapBudget::kSmallBlocks; ++count)
+    ASSERT_EQ(allocateNext(), 512 + abi::kGapBytes);
+  EXPECT_EQ(allocateNext(), 1024U);
+  EXPECT_EQ(allocateNext(), 1024U);
+  EXPECT_EQ(launch(next - 1024, 33).bounds.size, 128U);
+  free(whole);
+  EXPECT_EQ(allocateNext(), 512 + abi::kGapBytes);
+}
+
 TEST_F(AllocatorTest, DoesNotWrapAHugeSize) {
   EXPECT_EQ(allocate(~uint64_t{0} - 100), 0U);
   EXPECT_EQ(backend.lastError, kOutOfMemory);

@@ -35,6 +35,18 @@ TEST_F(StreamOrderTest, AFreeHoldsForLaterLaunchesOnly) {
   EXPECT_FALSE(isLive(block, 0));
 }
 
+TEST_F(StreamOrderTest, StreamOrderedMemoryIsUploadedOnlyForThoseWhoCanUseIt) {
+  const int before = backend.uploads;
+  for (int round = 0; round < 10; ++round) free(allocateAsync(100, kStreamA), kStreamA);
+  const uint64_t next = allocateAsync(100, kStreamA);
+  EXPECT_EQ(backend.uploads, before);
+  launch(next, 32, kStreamA);
+  EXPECT_EQ(owner(next, 2).size(), 100U);
+
+  sanitizer().order.waitForSignal(backend.describeStream(kStreamA));
+  EXPECT_EQ(owner(allocateAsync(200, kStreamB), 2).size(), 200U);
+}
+
 TEST_F(StreamOrderTest, AReplaySeesAFreeOnceEarlierReadersAreOrderedBeforeIt) {
   free(block, kStreamA);
   replay(kStreamB);
