@@ -11,7 +11,8 @@ constexpr bool looksLikeSystemFile(std::string_view path) {
          has("/include/c++/") || has("/include/cccl/") || has("-linux/include/") ||
          (path.starts_with("/usr/local/cuda") && has("/include/")) ||
          has("/site-packages/triton/") || has("/site-packages/nvidia/") || has("/torch/include/") ||
-         has("/cupy/_core/include/") || has("/numba/cuda/") || has("/torch/_inductor/");
+         has("/cupy/_core/include/") || has("/numba/cuda/") || has("/torch/_inductor/") ||
+         path.ends_with("/cudamem.h");
 }
 
 // For host code. A kernel in an installed package is still the place of its own fault.
