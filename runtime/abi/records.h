@@ -32,6 +32,8 @@ constexpr uint32_t launchOf(LaunchTag tag) { return static_cast<uint32_t>(tag); 
 struct Bounds {
   uint64_t base;
   uint64_t size;
+
+  bool operator==(const Bounds&) const = default;
 };
 
 enum class RootState : uint8_t {

@@ -104,10 +104,21 @@ struct PointerInfo {
   abi::AddressRange reservation{};  // Around a mapping.
 };
 
-// What a graph's nodes allocate and free, those of its child graphs included.
+// What a graph's nodes allocate, free and copy, those of its child graphs included.
 struct GraphMemoryUse {
-  std::vector<abi::AddressRange> allocations;
-  std::vector<uint64_t> frees;
+  struct Node {
+    abi::AddressRange range;     // Of a free, only the beginning.
+    const void* node = nullptr;  // Null in a child graph.
+  };
+  struct Edge {
+    const void* from;
+    const void* to;
+  };
+
+  std::vector<Node> allocations;
+  std::vector<Node> frees;
+  std::vector<uint64_t> copied;  // The pointers on both sides.
+  std::vector<Edge> edges;       // Left out if nothing is freed.
 };
 
 struct DeviceProperties {
@@ -162,6 +173,9 @@ struct KernelNode {
   const void* context = nullptr;  // we cannot list. A CUcontext.
   void** params = nullptr;        // Until the node is changed.
   proof::LaunchShape shape{};
+  bool isCooperative = false;
+  // The host can change it in an executable graph, and the device cannot.
+  bool isPatchable = false;
 };
 
 // Zeroed host memory that the device can reach. It stays readable until the Device is destroyed,
@@ -309,9 +323,11 @@ class Backend {
   virtual std::optional<PointerInfo> queryPointer(uint64_t address) = 0;
   virtual StreamInfo describeStream(StreamHandle stream) = 0;
   virtual GraphMemoryUse describeGraph(const void* graph) = 0;
-  virtual std::vector<KernelNode> kernelNodesOf(const void* /*graph*/) { return {}; }
-  // Gives the node another kernel, with these parameters.
-  virtual Status changeNode(const KernelNode& /*node*/) { return kInvalidValue; }
+  virtual std::vector<KernelNode> kernelNodesOf(const void* graph) = 0;
+  // Gives the node another kernel, with these parameters: in `exec`, or if that is null in its
+  // graph.
+  virtual Status changeNode(const KernelNode& node, const void* exec) = 0;
+  virtual void destroyGraph(const void* graph) = 0;
 
   // Keeps allocations away from addresses that are free, and takes no memory for it. Gives the
   // range that it took, which may be rounded outwards, or nothing if any of that is in use.

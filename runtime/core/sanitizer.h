@@ -89,12 +89,15 @@ struct Sanitizer {
       allocator,
       waiter,
       hangs};
-  Graphs graphs{{backend, stacks, memory, order, launches, graphMemory, rewriter},
-                contexts,
-                launcher,
+  StackCopies stackCopies{stacks, findings};
+  Graphs graphs{{{backend, memory, launches, contexts, launcher, rewriter != nullptr},
+                 stacks,
+                 order,
+                 graphMemory,
+                 stackCopies},
                 waiter,
                 hangs};
-  CopyChecker copies{{backend, memory, order, findings}, contexts};
+  CopyChecker copies{{backend, memory, order, findings, stackCopies}, contexts};
   PoolQuarantine poolQuarantine{uint64_t{options.quarantine_mb} << 20};
   HoldingEvents holdingEvents{poolQuarantine};
   PoolMarks marks{{backend, stacks, memory, launches, captures, poolQuarantine, holdingEvents,

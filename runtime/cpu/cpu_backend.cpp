@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "cpu/api/context.h"
+#include "cpu/api/operations.h"
 #include "cpu/api/table.h"
 #include "cpu/cpu_device.h"
 
@@ -13,6 +14,10 @@ enum class CudartHelper : uint8_t {
   CUDAMEM_CUDART_HELPERS(CUDAMEM_NAME)
 #undef CUDAMEM_NAME
 };
+
+cudaGraph_t graphAt(const void* handle) {
+  return static_cast<cudaGraph_t>(const_cast<void*>(handle));
+}
 
 class CpuBackend final : public core::Backend {
  public:
@@ -66,16 +71,16 @@ class CpuBackend final : public core::Backend {
             .scope = context().id()};
   }
 
-  core::GraphMemoryUse describeGraph(const void* handle) override {
-    core::GraphMemoryUse use;
-    const auto graph = context().graphs.find(static_cast<cudaGraph_t>(const_cast<void*>(handle)));
-    if (graph == nullptr) return use;
-    for (const std::shared_ptr<GraphNode>& node : graph->nodes) {
-      if (node->type == cudaGraphNodeTypeMemAlloc) use.allocations.push_back(node->memory);
-      if (node->type == cudaGraphNodeTypeMemFree) use.frees.push_back(node->memory.begin);
-    }
-    return use;
+  core::GraphMemoryUse describeGraph(const void* graph) override {
+    return memoryUseOf(graphAt(graph));
   }
+  std::vector<core::KernelNode> kernelNodesOf(const void* graph) override {
+    return cpu::kernelNodesOf(graphAt(graph));
+  }
+  core::Status changeNode(const core::KernelNode& node, const void* exec) override {
+    return cpu::changeNode(node, static_cast<cudaGraphExec_t>(const_cast<void*>(exec)));
+  }
+  void destroyGraph(const void* graph) override { cpu::destroyGraph(graphAt(graph)); }
 
   std::optional<abi::AddressRange> reserveAddresses(abi::AddressRange range) override {
     if (!machine().memory.global().take(range.begin, range.end - range.begin)) return std::nullopt;

@@ -35,11 +35,16 @@ namespace cudamem::cuda {
   X(cuGetErrorName)                              \
   X(cuGetErrorString)                            \
   X(cuGraphChildGraphNodeGetGraph)               \
+  X(cuGraphDestroy)                              \
+  X(cuGraphExecKernelNodeSetParams)              \
+  X(cuGraphGetEdges)                             \
   X(cuGraphGetNodes)                             \
+  X(cuGraphKernelNodeGetAttribute)               \
   X(cuGraphKernelNodeGetParams)                  \
   X(cuGraphKernelNodeSetParams)                  \
   X(cuGraphMemAllocNodeGetParams)                \
   X(cuGraphMemFreeNodeGetParams)                 \
+  X(cuGraphMemcpyNodeGetParams)                  \
   X(cuGraphNodeGetType)                          \
   X(cuInit)                                      \
   X(cuKernelGetFunction)                         \

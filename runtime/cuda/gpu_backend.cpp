@@ -208,8 +208,13 @@ class GpuBackend final : public core::Backend {
     return cuda::kernelNodesOf(driver_, handleAs<CUgraph>(graph));
   }
 
-  Status changeNode(const core::KernelNode& node) override {
-    return cuda::changeNode(driver_, node);
+  Status changeNode(const core::KernelNode& node, const void* exec) override {
+    const RelaxedCapture relaxed(driver_);
+    return cuda::changeNode(driver_, node, handleAs<CUgraphExec>(exec));
+  }
+
+  void destroyGraph(const void* graph) override {
+    driver_.cuGraphDestroy(handleAs<CUgraph>(graph));
   }
 
   std::optional<abi::AddressRange> reserveAddresses(abi::AddressRange range) override {

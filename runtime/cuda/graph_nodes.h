@@ -8,6 +8,6 @@ namespace cudamem::cuda {
 
 core::GraphMemoryUse memoryUseOf(const Driver& driver, CUgraph graph);
 std::vector<core::KernelNode> kernelNodesOf(const Driver& driver, CUgraph graph);
-core::Status changeNode(const Driver& driver, const core::KernelNode& node);
+core::Status changeNode(const Driver& driver, const core::KernelNode& node, CUgraphExec exec);
 
 }  // namespace cudamem::cuda

@@ -1,4 +1,4 @@
-// The fake driver's graphs. An executable one is a copy.
+// The fake driver's graphs. Each node depends on the one before, and an executable graph is a copy.
 
 #include <algorithm>
 
@@ -42,6 +42,27 @@ CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARA
   return answer(&params->bytesize, node->sizeBytes);
 }
 
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* params) {
+  params->srcMemoryType = CU_MEMORYTYPE_HOST;
+  return answer(&params->srcHost, reinterpret_cast<void*>(node->address));
+}
+CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData*,
+                         size_t* count) {
+  for (size_t i = 0; from != nullptr && i < *count; ++i) {
+    from[i] = &graph->nodes[i];
+    to[i] = &graph->nodes[i + 1];
+  }
+  return answer(count, graph->nodes.size() - 1);
+}
+CUresult cuGraphKernelNodeGetAttribute(CUgraphNode, CUkernelNodeAttrID,
+                                       CUkernelNodeAttrValue* value) {
+  return answer(value, CUkernelNodeAttrValue{});
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  graph->nodes.clear();
+  return CUDA_SUCCESS;
+}
 CUresult cuGraphCreate(CUgraph* graph, unsigned) { return answer(graph, new CUgraph_st); }
 CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* params) {
   node->argument = *static_cast<uint64_t*>(params->kernelParams[0]);

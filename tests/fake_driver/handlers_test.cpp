@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#define __SANITIZE_CUDAMEM__ 1  // NOLINT(bugprone-reserved-identifier)
+#include "include/cudamem.h"
 #include "program.h"
 
 namespace cudamem::test {
@@ -72,6 +74,25 @@ class Handlers : public Program {
   std::vector<Row> queryRows();
   std::vector<Row> lifetimeRows();
   std::vector<Row> imageRows();
+
+  CUgraphExec instantiateKernel() {
+    const CUDA_KERNEL_NODE_PARAMS wanted{kernel, 1, 1, 1, 32, 1, 1, 0, params};
+    CUgraphNode node = nullptr;
+    CUgraphExec made = nullptr;
+    graph = {};
+    CALL(cuGraphAddKernelNode, &node, &graph, nullptr, 0, &wanted);
+    CALL(cuGraphInstantiateWithFlags, &made, &graph, 0);
+    return made;
+  }
+
+  [[gnu::noinline]] void instantiateCopyOfLocal() {
+    int local = 0;
+    cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    ACCEPTED(cuMemcpyHtoDAsync, to, &local, sizeof local, stream);
+    cuStreamEndCapture(stream, nullptr);
+    graph = {{{CU_GRAPH_NODE_TYPE_MEMCPY, reinterpret_cast<CUdeviceptr>(&local)}}};
+    ACCEPTED(cuGraphInstantiateWithFlags, &exec, &graph, 0);
+  }
 
   void check(const std::vector<Row>& rows) {
     for (const Row& row : rows) {
@@ -376,6 +397,21 @@ std::vector<Handlers::Row> Handlers::graphRows() {
             ACCEPTED(cuGraphInstantiateWithFlags, &exec, &graph, 0);
             ACCEPTED(cuGraphExecDestroy, exec); ACCEPTED(cuGraphLaunch, exec, stream);
             EXPECT_EQ(launch(got, stream).size, 0U)),
+        // Its nodes are needed for patching, until the executable graph goes.
+        ROW(cuGraphDestroy, CUgraphExec pinned = instantiateKernel(); CALL(cuGraphDestroy, &graph);
+            EXPECT_EQ(graph.nodes.size(), 1U); ACCEPTED(cuGraphExecDestroy, pinned);
+            EXPECT_EQ(graph.nodes.size(), 0U)),
+        ROW(cuGraphDestroyNode, auto* pinned = reinterpret_cast<CUgraph>(instantiateKernel());
+            EXPECT_EQ(pinned->nodes[0].kernel.func, full);
+            EXPECT_EQ(graph.nodes[0].kernel.func, kernel);
+            ACCEPTED(cuGraphDestroyNode, &graph.nodes[0]);
+            EXPECT_EQ(pinned->nodes[0].kernel.func, kernel)),
+        // A copy that is switched off does not use its variable.
+        ROW(cuGraphNodeSetEnabled, instantiateCopyOfLocal(); ACCEPTED(cuGraphLaunch, exec, stream);
+            EXPECT_EQ(takeFindings(), "use-after-scope");
+            ACCEPTED(cuGraphNodeSetEnabled, exec, nullptr, 0);
+            const uint64_t before = cudamem_fault_count(); ACCEPTED(cuGraphLaunch, exec, stream);
+            EXPECT_EQ(cudamem_fault_count(), before)),
         BEGINS_CAPTURE(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED),
         BEGINS_CAPTURE(cuStreamBeginCaptureToGraph, stream, &graph, nullptr, nullptr, 0,
                        CU_STREAM_CAPTURE_MODE_RELAXED),

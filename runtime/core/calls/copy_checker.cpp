@@ -95,6 +95,10 @@ Finding CopyChecker::describe(const HostCall& call, const Region& region,
           .operation = nameOfCall(stack, call.name)};
 }
 
+bool CopyChecker::isForGraph(const Copy& copy) const {
+  return copy.stream == 0 || parts_.backend.describeStream(copy.stream).captureId != 0;
+}
+
 bool CopyChecker::allows(const Block& block, const Copy& copy, const Region& region) const {
   // What lies beyond registered memory is the program's own, and the driver's to judge. So are rows
   // that step over the holes between mappings.
@@ -102,10 +106,7 @@ bool CopyChecker::allows(const Block& block, const Copy& copy, const Region& reg
   if (block.isSparse() && (region.height > 1 || region.depth > 1 || region.offsetBytes != 0))
     return true;
   // By the time that a graph makes the copy, another may have allocated the memory again.
-  if (block.kind == MemoryKind::Graph && block.isFreed &&
-      (copy.stream == 0 || parts_.backend.describeStream(copy.stream).captureId != 0)) {
-    return true;
-  }
+  if (block.kind == MemoryKind::Graph && block.isFreed && isForGraph(copy)) return true;
   return !block.isFreed && bytesNeededFrom(block.base, region) <= block.sizeBytes;
 }
 
@@ -119,6 +120,8 @@ CopyChecker::Side CopyChecker::check(const HostCall& call, const Copy& copy,
     block = parts_.memory.lookUp(region.pointer);
   }
   if (!block) {
+    if (isOnOwnStack(region.pointer) && isForGraph(copy))
+      parts_.stackCopies.note(call, access, region.pointer, region.spanBytes());
     // Without us the call succeeds, and reading too much does no harm.
     return {block, !copy.isHint && overrunsHostMemory(call, region, access) &&
                        access != abi::AccessKind::Read};

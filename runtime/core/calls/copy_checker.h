@@ -6,6 +6,7 @@
 #include <span>
 
 #include "backend/backend.h"
+#include "core/calls/stack_copies.h"
 #include "core/findings/findings.h"
 #include "core/memory/address_space.h"
 #include "core/state/contexts.h"
@@ -50,6 +51,7 @@ class CopyChecker {
     AddressSpace& memory;
     StreamOrder& order;
     Findings& findings;
+    StackCopies& stackCopies;
   };
 
   // A faulty copy must not happen, but must fail as it would without gaps and quarantine. For
@@ -70,6 +72,7 @@ class CopyChecker {
     bool mustNotHappen = false;
   };
   Side check(const HostCall& call, const Copy& copy, abi::AccessKind access);
+  [[nodiscard]] bool isForGraph(const Copy& copy) const;
   [[nodiscard]] bool allows(const Block& block, const Copy& copy, const Region& region) const;
   bool overrunsHostMemory(const HostCall& call, const Region& region, abi::AccessKind access);
   void explainFailure(const HostCall& call, const Copy& copy, bool knowsTo, bool knowsFrom);

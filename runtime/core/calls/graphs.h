@@ -1,15 +1,15 @@
 // The program's executable graphs, and their launches.
-//
-// A rewritten kernel is in a graph's node only while that is being instantiated, so a program that
-// reads or patches its nodes sees its own functions and arguments.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 
 #include "backend/backend.h"
+#include "core/calls/graph_kernels.h"
 #include "core/calls/launcher.h"
+#include "core/calls/stack_copies.h"
 #include "core/kernels/launch_log.h"
 #include "core/memory/address_space.h"
 #include "core/memory/graph_memory.h"
@@ -18,60 +18,83 @@
 
 namespace cudamem::core {
 
-// What we know of one executable graph.
-struct Graph {
-  GraphMemory::Plan memory;
-  // The nodes that are counted at each launch.
-  std::map<const void*, Launcher::NodePlan> nodes;
-  std::map<std::pair<KernelFacts*, const char*>, uint64_t> counts;  // By why they are unchecked.
-};
-
 // Thread-safe.
 class Graphs {
  public:
   struct Parts {
-    Backend& backend;
+    GraphKernels::Parts kernels;
     StackDepot& stacks;
-    AddressSpace& memory;
     StreamOrder& order;
-    LaunchLog& launches;
     GraphMemory& graphMemory;
-    const Rewriter* rewriter;
+    StackCopies& stackCopies;
   };
 
-  Graphs(const Parts& parts, Contexts& contexts, Launcher& launcher, Waiter& waiter,
-         HangWatch& hangs)
-      : parts_(parts), contexts_(contexts), launcher_(launcher), waiter_(waiter), hangs_(hangs) {}
+  Graphs(const Parts& parts, Waiter& waiter, HangWatch& hangs)
+      : parts_(parts), waiter_(waiter), hangs_(hangs) {}
 
   using Real = FunctionRef<Status()>;
-  // Around a call that instantiates or updates `*exec` from `graph`.
-  Status define(const HostCall& call, const void* const* exec, const void* graph, Real real);
+  enum class LaunchedBy : uint8_t { Host, HostOrDevice };
+  // Around a call that instantiates `*exec` from `graph`, and one that updates it.
+  Status instantiate(const HostCall& call, const void* const* exec, const void* graph,
+                     LaunchedBy launchedBy, Real real);
+  Status update(const HostCall& call, const void* exec, const void* graph, Real real);
   // Around one that gives a child of `exec` the parameters of `graph`.
   Status changeChild(const HostCall& call, const void* exec, const void* graph, Real real);
-  // Around one that gives a node of `exec` this kernel. `real` gets the kernel to use in its place.
-  Status changeNode(const HostCall& call, const void* exec, const void* node,
-                    const LaunchRequest& request, FunctionRef<Status(const void* kernel)> real);
-  void destroy(const void* exec);
+  // After one that gave a node of `exec` this kernel, and one that may have changed a copy.
+  void changeNode(const HostCall& call, const void* exec, const void* node,
+                  const LaunchRequest& request);
+  void changeCopy(const void* exec);
   // The driver names a conditional node's bodies only as it makes the node.
   void addBodies(const void* node, std::vector<const void*> graphs);
 
-  Status launch(const HostCall& call, const void* exec, StreamHandle stream,
-                FunctionRef<Status()> issue);
+  // Around the calls that destroy these. CUDA patches an executable graph only by the nodes that it
+  // came from, so a graph is kept for as long as they are pinned.
+  Status destroyExec(const void* exec, Real real);
+  Status destroyGraph(const HostCall& call, const void* graph, Real real);
+  void beforeNodeIsDestroyed(const void* node);
+
+  Status launch(const HostCall& call, const void* exec, StreamHandle stream, Real issue);
 
  private:
-  Status withOurKernels(const HostCall& call, const void* graph, Graph& defined, Real real);
-  [[nodiscard]] std::vector<KernelNode> kernelNodesWithin(const void* graph) const;
-  void store(const void* exec, Graph graph);
-  [[nodiscard]] std::shared_ptr<const Graph> find(const void* exec) const;
-  Status run(const Graph& graph, Launch& launch, bool mayWait, FunctionRef<Status()> issue);
+  // The graph that an executable one was instantiated from.
+  struct Origin {
+    Origin(Backend& itsBackend, const void* handle) : backend(itsBackend), graph(handle) {}
+    ~Origin() {
+      if (isAbandoned) backend.destroyGraph(graph);
+    }
+    Origin(const Origin&) = delete;
+    Origin& operator=(const Origin&) = delete;
+
+    Backend& backend;
+    const void* const graph;
+    bool isAbandoned = false;  // By the program.
+  };
+  struct Graph {
+    Graph(const GraphKernels::Parts& parts, const GraphMemoryUse& use)
+        : memory(GraphMemory::planFor(use)), kernels(parts, GraphFrees(use)) {}
+
+    const GraphMemory::Plan memory;
+    std::shared_ptr<Origin> origin;  // Null if no node can be pinned. Guarded by Graphs::mutex_.
+    std::mutex mutex;                // For the rest.
+    GraphKernels kernels;
+    std::vector<StackCopy> stackCopies;
+  };
+
+  Status define(const HostCall& call, const void* const* exec, const void* graph,
+                std::shared_ptr<Origin> origin, Real real);
+  [[nodiscard]] std::vector<KernelNode> kernelNodesWithin(const void* graph, bool mayPin) const;
+  [[nodiscard]] std::shared_ptr<Origin> originOf(const void* graph) const;
+  void store(const void* exec, std::shared_ptr<Graph> graph);
+  [[nodiscard]] std::shared_ptr<Graph> find(const void* exec) const;
+  void unpin(const Origin* origin, const void* node);
+  Status run(const void* exec, Launch& launch, bool mayWait, Real issue);
 
   const Parts parts_;
-  Contexts& contexts_;
-  Launcher& launcher_;
   Waiter& waiter_;
   HangWatch& hangs_;
+  std::atomic<bool> hasDeviceLaunches_ = false;
   mutable std::mutex mutex_;
-  std::map<const void*, std::shared_ptr<const Graph>> graphs_;
+  std::map<const void*, std::shared_ptr<Graph>> graphs_;
   std::map<const void*, std::vector<const void*>> bodies_;
 };
 

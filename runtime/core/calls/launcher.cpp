@@ -7,14 +7,6 @@
 #include "report/report_wording.h"
 
 namespace cudamem::core {
-namespace {
-
-// Such a kernel is the same in every replay. The others are counted as their graphs are launched.
-bool isCountedAsNode(const Kernel& kernel) {
-  return kernel.source != nullptr && !kernel.isRewritten();
-}
-
-}  // namespace
 
 // Hands one prepared launch to CUDA.
 class Launcher::Issuer {
@@ -150,7 +142,7 @@ Status Launcher::launchKnown(const HostCall& call, const LaunchRequest& request,
   const bool isCaptured = launch.stream.captureId != 0;
   PreparedLaunch prepared = prepare(found, request,
                                     !call.canBeAltered() ? Choice::OriginalOnly
-                                    : isCaptured         ? Choice::ForGraph
+                                    : isCaptured         ? Choice::Described
                                                          : Choice::AnyVariant,
                                     launch);
   const LaunchPlan& plan = prepared.plan;
@@ -175,7 +167,8 @@ Status Launcher::launchKnown(const HostCall& call, const LaunchRequest& request,
     if (status != kSuccess) return status;
   }
 
-  if (!isCaptured || isCountedAsNode(kernel)) count(kernel, plan, launch.stack);
+  // A graph counts its other kernels at each replay.
+  if (!isCaptured || kernel.isSelfContained()) count(kernel, plan, launch.stack);
   launch.isChecked = plan.whyUnchecked == nullptr;
   if (isCaptured) {
     noteInGraph(found, launch);
@@ -195,25 +188,17 @@ void Launcher::addGraphNode(const HostCall& call, const LaunchRequest& request) 
   const Found found = findKernel(call, request.kernel);
   if (found.kernel == nullptr) return;
   Launch launch{.stack = parts_.stacks.capture(call)};
-  const PreparedLaunch prepared = prepare(found, request, Choice::ForGraph, launch);
+  const PreparedLaunch prepared = prepare(found, request, Choice::Described, launch);
   if (launch.isChecked) parts_.launches.addUnnumbered(launch);
-  if (isCountedAsNode(*found.kernel)) count(*found.kernel, prepared.plan, launch.stack);
+  if (found.kernel->isSelfContained()) count(*found.kernel, prepared.plan, launch.stack);
   noteInGraph(found, launch);
 }
 
-Launcher::NodePlan Launcher::planNode(const HostCall& call, const LaunchRequest& request) {
-  const Found found = findKernel(call, request.kernel);
-  if (found.kernel == nullptr) return unknownNode();
-  if (isCountedAsNode(*found.kernel)) return {};
+PreparedLaunch Launcher::prepareNode(Found found, const LaunchRequest& request, Choice choice) {
   Launch launch;
-  const LaunchPlan plan = prepare(found, request, Choice::ForGraph, launch).plan;
+  PreparedLaunch prepared = prepare(found, request, choice, launch);
   noteInGraph(found, launch);
-  return {found.kernel, found.kernel->facts, plan.whyUnchecked};
-}
-
-Launcher::NodePlan Launcher::unknownNode() {
-  return {nullptr, &parts_.launches.addKernel("a graph's node", {}, {}),
-          "the driver does not say what it runs"};
+  return prepared;
 }
 
 void Launcher::noteInGraph(Found found, const Launch& launch) {

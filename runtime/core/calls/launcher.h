@@ -44,14 +44,6 @@ class Launcher {
   void reportUnconfigured(const HostCall& call);
   // Readies a kernel that a graph's node will run.
   void addGraphNode(const HostCall& call, const LaunchRequest& request);
-  // What becomes of a node when its graph is instantiated.
-  struct NodePlan {
-    const Kernel* kernel = nullptr;      // Null if it has its checks already, or is unknown.
-    KernelFacts* facts = nullptr;        // They outlast the kernel's context.
-    const char* whyUnchecked = nullptr;  // If null, it is to run the SelfContained variant.
-  };
-  NodePlan planNode(const HostCall& call, const LaunchRequest& request);
-  NodePlan unknownNode();
   // Whether some graph has a kernel that may wait.
   [[nodiscard]] bool graphsMayWait() const { return graphsMayWait_; }
 
@@ -63,6 +55,8 @@ class Launcher {
   Found findKernel(const HostCall& call, const void* handle);
   // For calls that a program makes to have a kernel loaded before it is needed.
   Found preload(const HostCall& call, const void* handle);
+  // For a node of an executable graph.
+  PreparedLaunch prepareNode(Found found, const LaunchRequest& request, Choice choice);
 
  private:
   class Issuer;

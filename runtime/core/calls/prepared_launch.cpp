@@ -10,6 +10,8 @@ namespace {
 
 using Subject = LaunchPlanner::Subject;
 
+bool isFree(Choice choice) { return choice == Choice::AnyVariant || choice == Choice::AnyForNode; }
+
 // How many blocks the device holds at once.
 uint64_t capacityOf(const Subject& subject, Variant variant) {
   const proof::LaunchShape& shape = subject.request.shape;
@@ -72,7 +74,7 @@ void** PreparedLaunch::paramsWithBounds(const Kernel& kernel, abi::LaunchHeader 
 PreparedLaunch LaunchPlanner::prepare(const Subject& subject, Choice choice) const {
   Kernel& kernel = subject.kernel;
   const proof::LaunchShape& shape = subject.request.shape;
-  const bool isFree = choice == Choice::AnyVariant;
+  const Viewer viewer = choice == Choice::AnyForNode ? Viewer::Graph : Viewer::Launch;
   PreparedLaunch prepared;
   LaunchPlan& plan = prepared.plan;
   plan = {kernel.untouched(), false, kernel.whyUnchecked};
@@ -84,11 +86,11 @@ PreparedLaunch LaunchPlanner::prepare(const Subject& subject, Choice choice) con
     return prepared;
   }
   const auto choose = [&] {
-    resolveRoots(subject, prepared);
+    resolveRoots(subject, viewer, prepared);
     const std::span roots(prepared.roots.data(), prepared.roots.size());
-    settleSeams(kernel, shape, prepared.params.data(), roots);
-    const bool isProved =
-        isFree && proofHolds(kernel, shape, prepared.params.data(), roots, memory_);
+    const ProofInput input{kernel, shape, prepared.params.data(), viewer};
+    if (isFree(choice)) settleSeams(input, roots);
+    const bool isProved = isFree(choice) && proofHolds(input, roots, memory_);
     plan = planLaunch(kernel, roots, isProved, shortcutsIn(subject.context),
                       [&](Variant variant) { return canRun(subject, variant, choice); });
     return roots;
@@ -102,8 +104,9 @@ PreparedLaunch LaunchPlanner::prepare(const Subject& subject, Choice choice) con
 
 bool LaunchPlanner::canRun(const Subject& subject, Variant variant, Choice choice) const {
   const Kernel& kernel = subject.kernel;
-  if (choice != Choice::AnyVariant && variant != Variant::SelfContained) return false;
+  if (!isFree(choice) && variant != Variant::SelfContained) return false;
   if ((kernel.facts->info.flags & abi::infoOf(variant).flag) == 0) return false;
+  if (choice == Choice::Described && kernel.isRewritten()) return true;
   if (!kernel.isAtHand(variant) && !waiter_.canLoadCode(subject.context)) return false;
   return kernel.has(variant) && (choice != Choice::OriginalOnly || kernel.isOriginal(variant)) &&
          fits(subject, variant);
@@ -115,15 +118,19 @@ Shortcuts LaunchPlanner::shortcutsIn(ContextState& context) const {
   return needsSlowPath ? Shortcuts::ProofOnly : Shortcuts::All;
 }
 
-void LaunchPlanner::resolveRoots(const Subject& subject, PreparedLaunch& prepared) const {
+void LaunchPlanner::resolveRoots(const Subject& subject, Viewer viewer,
+                                 PreparedLaunch& prepared) const {
+  const LaunchRequest& request = subject.request;
   prepared.roots.clear();
   for (const abi::RootInfo& info : subject.kernel.facts->roots) {
     uint64_t address = 0;
     std::memcpy(&address,
                 static_cast<const std::byte*>(prepared.params[info.param]) + info.offsetBytes,
                 sizeof address);
-    Root& root =
-        prepared.roots.emplace_back(memory_.resolve(address, subject.context.properties()));
+    Root& root = prepared.roots.emplace_back(
+        request.frees != nullptr && request.frees->isFreedAt(request.node, address)
+            ? Root{.address = address, .bounds = abi::rootBounds(address, abi::RootState::Freed)}
+            : memory_.resolve(address, subject.context.properties(), viewer));
     root.isForeign = root.privateTo != 0 && !contexts_.canReach(subject.context, root.privateTo);
   }
 }

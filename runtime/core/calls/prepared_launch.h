@@ -5,6 +5,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "core/kernels/launch_plan.h"
+#include "core/memory/graph_frees.h"
 #include "core/state/waiter.h"
 
 namespace cudamem::core {
@@ -17,12 +18,17 @@ struct LaunchRequest {
   std::span<std::byte> packedParams;  // cuLaunchKernel's other way of passing them.
   bool isCooperative = false;
   bool isOrdinary = false;  // A cudaLaunchKernel, which asks for nothing but the above.
+  // For a node, its graph's frees and itself.
+  const GraphFrees* frees = nullptr;
+  const void* node = nullptr;
 };
 
 enum class Choice : uint8_t {
   AnyVariant,
-  ForGraph,      // A graph keeps its parameters, and bounds among them would go stale.
-  OriginalOnly,  // The launch is made with the program's own handle, whatever that runs.
+  AnyForNode,     // For a graph's node that is changed again whenever one of its roots is.
+  SelfContained,  // For any other node, in which bounds would go stale.
+  Described,      // For a node whose graph is still being built. Loads no code.
+  OriginalOnly,   // The launch is made with the program's own handle, whatever that runs.
 };
 
 struct PreparedLaunch {
@@ -35,6 +41,8 @@ struct PreparedLaunch {
 
   // What to launch a variant that takes bounds with. It lasts until this is changed or moved.
   void** paramsWithBounds(const Kernel& kernel, abi::LaunchHeader header);
+  // The last of those, or nothing.
+  [[nodiscard]] const List<abi::Bounds>& added() const { return added_; }
 
  private:
   List<abi::Bounds> added_;
@@ -59,7 +67,7 @@ class LaunchPlanner {
  private:
   [[nodiscard]] Shortcuts shortcutsIn(ContextState& context) const;
   [[nodiscard]] bool canRun(const Subject& subject, Variant variant, Choice choice) const;
-  void resolveRoots(const Subject& subject, PreparedLaunch& prepared) const;
+  void resolveRoots(const Subject& subject, Viewer viewer, PreparedLaunch& prepared) const;
   [[nodiscard]] bool confirm(std::span<const Root> roots) const;
 
   const Options& options_;

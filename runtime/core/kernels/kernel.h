@@ -37,6 +37,8 @@ class Kernel {
   }
   // Its checks are in other code than the program's handle names.
   [[nodiscard]] bool isRewritten() const { return source != nullptr && isOriginal(Variant::Plain); }
+  // The program's handle names code that has its checks.
+  [[nodiscard]] bool isSelfContained() const { return source != nullptr && !isRewritten(); }
   // Whether a launch of the program's own handle runs this variant.
   [[nodiscard]] bool isOriginal(Variant variant) const {
     return code(variant).function.driver == found_.function.driver;

@@ -15,8 +15,14 @@ bool isAligned(uint64_t address, uint32_t alignment) {
   return alignment == 0 || address % alignment == 0;
 }
 
+proof::Outcome evaluate(const ProofInput& input) {
+  return input.kernel.proof->evaluate(  // NOLINT(bugprone-unchecked-optional-access)
+      input.shape, input.params,
+      input.viewer == Viewer::Graph ? proof::Runs::Often : proof::Runs::Once);
+}
+
 bool reachIsSafe(const Root& root, const abi::RootInfo& info, const proof::Reach& reach,
-                 AddressSpace& memory) {
+                 AddressSpace& memory, Viewer viewer) {
   if (reach.begin >= reach.end) return true;
   uint64_t begin = 0;
   uint64_t end = 0;
@@ -29,7 +35,7 @@ bool reachIsSafe(const Root& root, const abi::RootInfo& info, const proof::Reach
     return !needsLookup(root, info) && begin >= root.bounds.base &&
            end - root.bounds.base <= root.bounds.size;
   }
-  if (root.is(abi::RootState::Freed)) return false;
+  if (root.is(abi::RootState::Freed) || viewer == Viewer::Graph) return false;
   const std::optional<Root> target = memory.enclosing({begin, end});
   return target && !needsLookup(*target, info);
 }
@@ -50,12 +56,12 @@ bool suitsLean(const Kernel& kernel, std::span<const Root> roots) {
 
 }  // namespace
 
-void settleSeams(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
-                 std::span<Root> roots) {
+void settleSeams(const ProofInput& input, std::span<Root> roots) {
+  const Kernel& kernel = input.kernel;
   // What is reached through an end pointer lies below it.
   const auto leadsUp = [&](size_t root) {
     if (!kernel.proof) return false;
-    const proof::Outcome outcome = kernel.proof->evaluate(shape, params);
+    const proof::Outcome outcome = evaluate(input);
     if (!outcome.holds || root >= outcome.roots.size()) return false;
     const proof::Reach& reach = outcome.roots[root];
     return reach.end > 0 && reach.begin > -reach.end &&
@@ -69,13 +75,14 @@ void settleSeams(Kernel& kernel, const proof::LaunchShape& shape, const void* co
   }
 }
 
-bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
-                std::span<const Root> roots, AddressSpace& memory) {
+bool proofHolds(const ProofInput& input, std::span<const Root> roots, AddressSpace& memory) {
+  const Kernel& kernel = input.kernel;
   if (!kernel.proof) return kernel.facts->info.proofBytes == 0;
-  const proof::Outcome outcome = kernel.proof->evaluate(shape, params);
+  const proof::Outcome outcome = evaluate(input);
   if (!outcome.holds || outcome.roots.size() > roots.size()) return false;
   for (size_t i = 0; i < outcome.roots.size(); ++i) {
-    if (!reachIsSafe(roots[i], kernel.facts->roots[i], outcome.roots[i], memory)) return false;
+    if (!reachIsSafe(roots[i], kernel.facts->roots[i], outcome.roots[i], memory, input.viewer))
+      return false;
   }
   return true;
 }

@@ -22,14 +22,19 @@ enum class Shortcuts : uint8_t {
   ProofOnly,  // Accesses that are checked at all need the slow path.
 };
 
-// Gives a root at a seam to the block that it points into, where it cannot be meant for the other.
-void settleSeams(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
-                 std::span<Root> roots);
+struct ProofInput {
+  Kernel& kernel;
+  const proof::LaunchShape& shape;
+  const void* const* params;
+  Viewer viewer;
+};
 
-// Whether every access that the proof covers is inside live memory, and aligned. A root that is in
-// no buffer is judged by what it reaches.
-bool proofHolds(Kernel& kernel, const proof::LaunchShape& shape, const void* const* params,
-                std::span<const Root> roots, AddressSpace& memory);
+// Gives a root at a seam to the block that it points into, where it cannot be meant for the other.
+void settleSeams(const ProofInput& input, std::span<Root> roots);
+
+// Whether every access that the proof covers is inside live memory, and aligned. A launch's root
+// that is in no buffer is judged by what it reaches. A graph would not hear of changes there.
+bool proofHolds(const ProofInput& input, std::span<const Root> roots, AddressSpace& memory);
 
 // `canRun` says whether the kernel has a variant, and that can make this launch.
 LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool isProved,

@@ -67,26 +67,27 @@ void AddressSpace::checkObserver() {
   });
 }
 
-Root AddressSpace::resolve(uint64_t address, const DeviceProperties& device) {
+Root AddressSpace::resolve(uint64_t address, const DeviceProperties& device, Viewer viewer) {
   if (address < abi::kNullPageBytes) return without(address, abi::RootState::NotDevice);
   // A tagged pointer: only the addresses that the kernel makes of it can be judged.
   if (address > abi::kAddressMask) return without(address, abi::RootState::Unresolved);
 
   const CachedRoot& cached = cacheSlot(address);
-  if (cached.root.address == address && cached.instance == instance_ &&
+  if (viewer == Viewer::Launch && cached.root.address == address && cached.instance == instance_ &&
       cached.generation == map_.generation()) {
     return cached.root;
   }
   if (hasLearned_) confirm(address);
-  std::optional<Root> known = resolveKnown(address);
-  if (known && known->is(abi::RootState::Freed) && !confirm(address)) known = resolveKnown(address);
+  std::optional<Root> known = resolveKnown(address, viewer);
+  if (known && known->is(abi::RootState::Freed) && !confirm(address))
+    known = resolveKnown(address, viewer);
   return known ? *known : resolveUnknown(address, device);
 }
 
-std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
+std::optional<Root> AddressSpace::resolveKnown(uint64_t address, Viewer viewer) {
   const std::lock_guard lock(mutex_);
   entries_.clear();
-  map_.flatten({address, address + 1}, {}, entries_);
+  map_.flatten({address, address + 1}, {.isForTable = viewer == Viewer::Graph}, entries_);
   const auto above = std::ranges::upper_bound(entries_, address, {}, &abi::Entry::base);
   const abi::Entry owner = device::ownerAmong(
       EntriesAround{entries_, static_cast<size_t>(above - entries_.begin())}, address);
@@ -114,10 +115,10 @@ std::optional<Root> AddressSpace::resolveKnown(uint64_t address) {
     root.privateTo = block->privateTo();
     const Block* mark = map_.findMark(address);
     if (mark != nullptr && !mark->isFreed && mark->sizeBytes < root.bounds.size &&
-        !block->servesGraphs)
+        !(viewer == Viewer::Graph ? block->isCaptured : block->servesGraphs))
       root.atSeam = {mark->base, mark->sizeBytes};
   }
-  if (block->source != Source::Learned && !block->isReleased) {
+  if (viewer == Viewer::Launch && block->source != Source::Learned && !block->isReleased) {
     cacheSlot(address) = {instance_, map_.generation(), root};
   }
   return root;

@@ -29,11 +29,15 @@ struct Root {
   bool isForeign = false;   // The launcher sets it, from the next.
   ContextId privateTo = 0;  // See Block.
 
+  bool operator==(const Root&) const = default;
   [[nodiscard]] bool isLive() const { return bounds.size != 0; }
   [[nodiscard]] bool is(abi::RootState state) const {
     return !isLive() && abi::stateOf(bounds) == state;
   }
 };
+
+// A graph may replay with marks that its pool has released since the capture.
+enum class Viewer : uint8_t { Launch, Graph };
 
 // Whether we are told of every allocation and free, by whatever code.
 enum class Observation : uint8_t {
@@ -73,8 +77,8 @@ class AddressSpace {
   [[nodiscard]] bool isObserved() const { return observation_ != Observation::None; }
   [[nodiscard]] bool isComplete() const { return observation_ == Observation::FromTheStart; }
 
-  // Asks the driver about an address that the map lacks. A repeat takes no lock.
-  Root resolve(uint64_t address, const DeviceProperties& device);
+  // Asks the driver about an address that the map lacks. A launch's repeat takes no lock.
+  Root resolve(uint64_t address, const DeviceProperties& device, Viewer viewer = Viewer::Launch);
   // The live block that holds all of the range, as a root at its beginning.
   std::optional<Root> enclosing(abi::AddressRange range);
   // The block whose extent holds the address, as far as the map knows.
@@ -107,7 +111,7 @@ class AddressSpace {
   [[nodiscard]] std::vector<Block> neverFreedBeforeContext();
 
  private:
-  std::optional<Root> resolveKnown(uint64_t address);
+  std::optional<Root> resolveKnown(uint64_t address, Viewer viewer = Viewer::Launch);
   Root resolveUnknown(uint64_t address, const DeviceProperties& device);
   void insertLearned(const PointerInfo& info, uint64_t address);
   void remember(const Block& block, StackId freed);

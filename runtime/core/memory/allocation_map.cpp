@@ -59,6 +59,7 @@ void AllocationMap::unsubscribe(TableChanges& changes) { std::erase(tables_, &ch
 void AllocationMap::touch(abi::AddressRange range) {
   generation_.store(generation_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   for (TableChanges* table : tables_) table->touch(range);
+  watched_.touch(range);
 }
 
 void AllocationMap::giveUp(abi::AddressRange range) {

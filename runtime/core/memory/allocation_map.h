@@ -10,6 +10,7 @@
 
 #include "abi/table.h"
 #include "core/memory/block.h"
+#include "core/memory/watched_addresses.h"
 #include "support/range_set.h"
 
 namespace cudamem::core {
@@ -32,6 +33,7 @@ class AllocationMap {
   // `changes` starts with the whole map to take, and must stay until it is unsubscribed.
   void subscribe(TableChanges& changes);
   void unsubscribe(TableChanges& changes);
+  WatchedAddresses& watched() { return watched_; }
 
   // Whatever it overlaps must have been freed unseen, and goes. Returns its serial.
   uint64_t insert(Block block);
@@ -107,6 +109,7 @@ class AllocationMap {
   Blocks marks_;
   Blocks keptMarks_;
   std::vector<TableChanges*> tables_;
+  WatchedAddresses watched_;
   uint64_t serials_ = 0;
   std::atomic<bool> hasMappings_ = false;
   std::atomic<uint64_t> generation_ = 1;

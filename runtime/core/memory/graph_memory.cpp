@@ -9,11 +9,11 @@ namespace cudamem::core {
 GraphMemory::Plan GraphMemory::planFor(const GraphMemoryUse& use) {
   RangeSet blocks;
   std::map<uint64_t, int> balance;
-  for (const abi::AddressRange allocation : use.allocations) {
+  for (const auto& [allocation, node] : use.allocations) {
     blocks.add(allocation);
     ++balance[allocation.begin];
   }
-  for (const uint64_t address : use.frees) --balance[address];
+  for (const GraphMemoryUse::Node& free : use.frees) --balance[free.range.begin];
 
   Plan plan;
   blocks.forEach([&](abi::AddressRange block) { plan.blocks.push_back(block); });

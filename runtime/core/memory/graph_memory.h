@@ -10,8 +10,9 @@
 
 namespace cudamem::core {
 
-// Thread-safe. One graph's nodes may share addresses, and we cannot tell when each has its turn, so
-// those that overlap are one block. If launches can go unseen, all of this memory stays live.
+// Thread-safe. One graph's nodes may share addresses, and the table cannot tell when each has its
+// turn, so those that overlap are one block. If launches can go unseen, all of this memory stays
+// live.
 class GraphMemory {
  public:
   explicit GraphMemory(AddressSpace& memory) : memory_(memory) {}

@@ -251,6 +251,12 @@ Prepared prepareCopy(void* to, const void* from, size_t sizeBytes, cudaMemcpyKin
   return {copy.check(), copy};
 }
 
+std::vector<uint64_t> pointersCopiedBy(const Work& work) {
+  const auto* copy = work.target<Copy>();
+  if (copy == nullptr) return {};
+  return {addressOf(copy->from.start), addressOf(copy->to.start)};
+}
+
 Prepared prepareSet(const cudaMemsetParams& params) {
   const size_t elementBytes = params.elementSize;
   size_t widthBytes = 0;

@@ -105,10 +105,9 @@ constexpr auto kSetNode = [](cudaGraphNode_t handle, auto... params) {
 };
 
 // Launches that are under way keep the old steps.
-constexpr auto kSetExecNode = [](cudaGraphExec_t handle, cudaGraphNode_t node, auto... params) {
+cudaError_t setStep(cudaGraphExec_t handle, cudaGraphNode_t node, Prepared prepared) {
   const std::shared_ptr<GraphExec> exec = context().graphExecs.find(handle);
   if (exec == nullptr) return cudaErrorInvalidValue;
-  Prepared prepared = describe(params...).prepared;
   if (prepared.status != cudaSuccess) return prepared.status;
   auto steps = std::make_shared<Steps>(*exec->steps);
   const auto step =
@@ -117,6 +116,10 @@ constexpr auto kSetExecNode = [](cudaGraphExec_t handle, cudaGraphNode_t node, a
   step->work = std::move(prepared.work);
   exec->steps = std::move(steps);
   return cudaSuccess;
+}
+
+constexpr auto kSetExecNode = [](cudaGraphExec_t handle, cudaGraphNode_t node, auto... params) {
+  return setStep(handle, node, describe(params...).prepared);
 };
 
 cudaError_t addDependencies(cudaGraph_t /*graph*/, const cudaGraphNode_t* from,
@@ -149,15 +152,6 @@ cudaError_t nodeType(cudaGraphNode_t handle, cudaGraphNodeType* out) {
 
 cudaError_t createGraph(cudaGraph_t* out, unsigned /*flags*/) {
   return answer(out, context().graphs.add(std::make_shared<Graph>()));
-}
-
-cudaError_t destroyGraph(cudaGraph_t handle) {
-  const std::shared_ptr<Graph> graph = context().graphs.find(handle);
-  if (graph == nullptr) return cudaErrorInvalidValue;
-  for (const auto& node : graph->nodes)
-    context().nodes.remove(context().nodes.handleOf(node.get()));
-  context().graphs.remove(handle);
-  return cudaSuccess;
 }
 
 cudaError_t instantiate(cudaGraphExec_t* out, cudaGraph_t handle, unsigned long long /*flags*/) {
@@ -197,6 +191,57 @@ cudaError_t destroyExec(cudaGraphExec_t handle) {
 }
 
 }  // namespace
+
+cudaError_t destroyGraph(cudaGraph_t handle) {
+  const std::shared_ptr<Graph> graph = context().graphs.find(handle);
+  if (graph == nullptr) return cudaErrorInvalidValue;
+  for (const auto& node : graph->nodes)
+    context().nodes.remove(context().nodes.handleOf(node.get()));
+  context().graphs.remove(handle);
+  return cudaSuccess;
+}
+
+core::GraphMemoryUse memoryUseOf(cudaGraph_t handle) {
+  core::GraphMemoryUse use;
+  const std::shared_ptr<Graph> graph = context().graphs.find(handle);
+  if (graph == nullptr) return use;
+  for (const std::shared_ptr<GraphNode>& node : graph->nodes) {
+    if (node->type == cudaGraphNodeTypeMemAlloc)
+      use.allocations.push_back({node->memory, node.get()});
+    if (node->type == cudaGraphNodeTypeMemFree) use.frees.push_back({node->memory, node.get()});
+    std::ranges::copy(pointersCopiedBy(node->work), std::back_inserter(use.copied));
+    for (const GraphNode* earlier : node->after) use.edges.push_back({earlier, node.get()});
+  }
+  return use;
+}
+
+std::vector<core::KernelNode> kernelNodesOf(cudaGraph_t handle) {
+  std::vector<core::KernelNode> nodes;
+  const std::shared_ptr<Graph> graph = context().graphs.find(handle);
+  if (graph == nullptr) return nodes;
+  for (const std::shared_ptr<GraphNode>& node : graph->nodes) {
+    if (node->type == cudaGraphNodeTypeGraph) nodes.push_back({node.get()});
+    if (node->type != cudaGraphNodeTypeKernel) continue;
+    core::KernelNode& added = nodes.emplace_back(kernelRunBy(node->work));
+    added.node = node.get();
+    added.isPatchable = true;
+  }
+  return nodes;
+}
+
+cudaError_t changeNode(const core::KernelNode& node, cudaGraphExec_t exec) {
+  const auto& [grid, block, sharedBytes] = node.shape;
+  Prepared prepared = prepareLaunch({const_cast<void*>(node.kernel),
+                                     {grid[0], grid[1], grid[2]},
+                                     {block[0], block[1], block[2]},
+                                     sharedBytes,
+                                     node.params},
+                                    node.isCooperative);
+  auto* const handle = static_cast<cudaGraphNode_t>(const_cast<void*>(node.node));
+  if (exec != nullptr) return setStep(exec, handle, std::move(prepared));
+  if (prepared.status == cudaSuccess) context().nodes.find(handle)->work = std::move(prepared.work);
+  return prepared.status;
+}
 
 std::span<const ApiRow> graphFunctions() {
   static const ApiRow kRows[] = {

@@ -13,6 +13,14 @@ namespace {
 // Few enough for a full block. How many a kernel needs, only ptxas knows.
 constexpr int kClaimedRegisters = 32;
 
+struct KernelWork {
+  const Kernel* kernel;
+  GridLaunch grid;
+  std::vector<void*> params;  // Filled in when they are asked for.
+
+  void operator()() const { runGrid(grid); }
+};
+
 core::Dim3 toDim3(dim3 size) { return {size.x, size.y, size.z}; }
 uint64_t product(dim3 size) { return uint64_t{size.x} * size.y * size.z; }
 
@@ -139,7 +147,18 @@ Prepared prepareLaunch(const cudaKernelNodeParams& params, bool isCooperative) {
     std::memcpy(grid.params.data() + param.offsetBytes, value, param.sizeBytes);
   }
   grid.code = &kernel->image->compile(*kernel);
-  return {cudaSuccess, [grid = std::move(grid)] { runGrid(grid); }};
+  return {cudaSuccess, KernelWork{kernel, std::move(grid)}};
+}
+
+core::KernelNode kernelRunBy(Work& work) {
+  auto& [kernel, grid, params] = *work.target<KernelWork>();
+  params.clear();
+  for (const abi::ParamInfo& param : kernel->params)
+    params.push_back(grid.params.data() + param.offsetBytes);
+  return {.kernel = kernel,
+          .params = params.data(),
+          .shape = {grid.gridDim, grid.blockDim, static_cast<uint32_t>(grid.dynamicSharedBytes)},
+          .isCooperative = grid.isCooperative};
 }
 
 uint32_t blocksPerMultiprocessor(const Kernel& kernel, uint32_t threads,

@@ -20,6 +20,16 @@ Prepared prepareSet(const cudaMemsetParams& params);
 // Compiles the kernel, and copies its arguments.
 Prepared prepareLaunch(const cudaKernelNodeParams& params, bool isCooperative = false);
 
+// The reverse, for work that came of these. The parameters last as long as the work does.
+std::vector<uint64_t> pointersCopiedBy(const Work& work);
+core::KernelNode kernelRunBy(Work& work);
+
+// See core::Backend.
+core::GraphMemoryUse memoryUseOf(cudaGraph_t graph);
+std::vector<core::KernelNode> kernelNodesOf(cudaGraph_t graph);
+cudaError_t changeNode(const core::KernelNode& node, cudaGraphExec_t exec);
+cudaError_t destroyGraph(cudaGraph_t graph);
+
 uint32_t blocksPerMultiprocessor(const Kernel& kernel, uint32_t threads,
                                  uint64_t dynamicSharedBytes);
 

@@ -1,5 +1,4 @@
-// Building, capturing and launching graphs. Their kernels are SelfContained, and look every
-// pointer up at replay.
+// Building, capturing and launching graphs.
 
 #include <tuple>
 
@@ -94,16 +93,32 @@ constexpr auto kLaunchGraph = [](auto call, CUgraphExec graph, CUstream stream) 
   });
 };
 
+// For one of the last arguments of a call that instantiates.
+template <class Argument>
+bool allowsDeviceLaunch(Argument argument) {
+  static_assert(int{cudaGraphInstantiateFlagDeviceLaunch} ==
+                int{CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH});
+  if constexpr (requires { argument->flags; }) {
+    return argument != nullptr && allowsDeviceLaunch<unsigned long long>(argument->flags);
+  } else if constexpr (std::is_same_v<Argument, unsigned long long>) {
+    return (argument & cudaGraphInstantiateFlagDeviceLaunch) != 0;
+  } else {
+    return false;
+  }
+}
+
 constexpr auto kInstantiate = [](auto call, CUgraphExec* exec, CUgraph graph, auto... rest) {
-  return call->graphs.define(call.host(), reinterpret_cast<void**>(exec), graph, [&] {
+  using LaunchedBy = core::Graphs::LaunchedBy;
+  const LaunchedBy by =
+      (allowsDeviceLaunch(rest) || ...) ? LaunchedBy::HostOrDevice : LaunchedBy::Host;
+  return call->graphs.instantiate(call.host(), reinterpret_cast<void**>(exec), graph, by, [&] {
     return call->allocator.retryIfOutOfMemory(call.host(),
                                               [&] { return call(exec, graph, rest...); });
   });
 };
 
 constexpr auto kUpdate = [](auto call, CUgraphExec exec, CUgraph graph, auto*... results) {
-  const void* handle = exec;
-  return call->graphs.define(call.host(), &handle, graph,
+  return call->graphs.update(call.host(), exec, graph,
                              [&] { return call(exec, graph, results...); });
 };
 
@@ -112,23 +127,24 @@ constexpr auto kChangeChild = [](auto call, CUgraphExec exec, CUgraphNode node, 
                                   [&] { return call(exec, node, child); });
 };
 
-// `kernel` is a part of the copy of the program's parameters that `real` passes on.
 template <class Call, class Params>
-Status changeKernel(const Call& call, CUgraphExec exec, CUgraphNode node, Params& kernel,
-                    core::FunctionRef<Status()> real) {
+void changeKernel(const Call& call, CUgraphExec exec, CUgraphNode node, const Params& kernel) {
   const core::LaunchRequest request = requestOf(kernel);
-  call->launcher.addGraphNode(call.host(), request);
-  return call->graphs.changeNode(call.host(), exec, node, request, [&](const void* chosen) {
-    if (chosen != request.kernel) kernel.func = handleAs<decltype(kernel.func)>(chosen);
-    return real();
-  });
+  if (call.host().canBeAltered()) call->launcher.addGraphNode(call.host(), request);
+  call->graphs.changeNode(call.host(), exec, node, request);
 }
 
 constexpr auto kChangeKernelNode = [](auto call, CUgraphExec exec, CUgraphNode node,
                                       const auto* params) {
-  if (params == nullptr) return call(exec, node, params);
-  auto copy = *params;
-  return changeKernel(call, exec, node, copy, [&] { return call(exec, node, &copy); });
+  const Status status = call(exec, node, params);
+  if (status == core::kSuccess) changeKernel(call, exec, node, *params);
+  return status;
+};
+
+template <const auto& Handler>
+constexpr auto kChangeCopyNode = [](auto call, CUgraphExec exec, auto... rest) {
+  call->graphs.changeCopy(exec);
+  return kAfter<2, Handler>(call, exec, rest...);
 };
 
 constexpr auto kChangeAnyNode = [](auto call, CUgraphExec exec, CUgraphNode node, auto* params) {
@@ -137,14 +153,28 @@ constexpr auto kChangeAnyNode = [](auto call, CUgraphExec exec, CUgraphNode node
     return call->graphs.changeChild(call.host(), exec, params->graph.graph,
                                     [&] { return call(exec, node, params); });
   }
-  if (type != cudaGraphNodeTypeKernel) return kAfter<2, kAnyNode>(call, exec, node, params);
-  auto copy = *params;
-  return changeKernel(call, exec, node, copy.kernel, [&] { return call(exec, node, &copy); });
+  if (type != cudaGraphNodeTypeKernel) return kChangeCopyNode<kAnyNode>(call, exec, node, params);
+  const Status status = call(exec, node, params);
+  if (status == core::kSuccess) changeKernel(call, exec, node, params->kernel);
+  return status;
 };
 
-constexpr auto kDestroy = [](auto call, CUgraphExec exec) {
-  call->graphs.destroy(exec);
-  return call(exec);
+constexpr auto kEnableNode = [](auto call, CUgraphExec exec, CUgraphNode node, unsigned isEnabled) {
+  if (isEnabled == 0) call->graphs.changeCopy(exec);
+  return call(exec, node, isEnabled);
+};
+
+constexpr auto kDestroyExec = [](auto call, CUgraphExec exec) {
+  return call->graphs.destroyExec(exec, [&] { return call(exec); });
+};
+
+constexpr auto kDestroyGraph = [](auto call, CUgraph graph) {
+  return call->graphs.destroyGraph(call.host(), graph, [&] { return call(graph); });
+};
+
+constexpr auto kDestroyNode = [](auto call, CUgraphNode node) {
+  if (node != nullptr) call->graphs.beforeNodeIsDestroyed(node);
+  return call(node);
 };
 
 // As CUDA 11 had them.
@@ -175,7 +205,8 @@ constexpr auto kEndCapture = [](auto call, CUstream stream, CUgraph* graph) {
 #define CUDAMEM_INTERCEPT_NODE(prefix, type, form, ...)                                    \
   CUDAMEM_INTERCEPT(prefix##GraphAdd##type##Node##form, kAfter<4, __VA_ARGS__>),           \
       CUDAMEM_INTERCEPT(prefix##Graph##type##NodeSetParams##form, kAfter<1, __VA_ARGS__>), \
-      CUDAMEM_INTERCEPT(prefix##GraphExec##type##NodeSetParams##form, kAfter<2, __VA_ARGS__>)
+      CUDAMEM_INTERCEPT(prefix##GraphExec##type##NodeSetParams##form,                      \
+                        kChangeCopyNode<__VA_ARGS__>)
 
 std::span<const Interceptor> graphInterceptors() {
   static const Interceptor kRows[] = {
@@ -214,8 +245,14 @@ std::span<const Interceptor> graphInterceptors() {
       CUDAMEM_INTERCEPT(cuGraphExecUpdate, kUpdate),
       CUDAMEM_INTERCEPT(cudaGraphExecChildGraphNodeSetParams, kChangeChild),
       CUDAMEM_INTERCEPT(cuGraphExecChildGraphNodeSetParams, kChangeChild),
-      CUDAMEM_INTERCEPT(cudaGraphExecDestroy, kDestroy),
-      CUDAMEM_INTERCEPT(cuGraphExecDestroy, kDestroy),
+      CUDAMEM_INTERCEPT(cudaGraphNodeSetEnabled, kEnableNode),
+      CUDAMEM_INTERCEPT(cuGraphNodeSetEnabled, kEnableNode),
+      CUDAMEM_INTERCEPT(cudaGraphExecDestroy, kDestroyExec),
+      CUDAMEM_INTERCEPT(cuGraphExecDestroy, kDestroyExec),
+      CUDAMEM_INTERCEPT(cudaGraphDestroy, kDestroyGraph),
+      CUDAMEM_INTERCEPT(cuGraphDestroy, kDestroyGraph),
+      CUDAMEM_INTERCEPT(cudaGraphDestroyNode, kDestroyNode),
+      CUDAMEM_INTERCEPT(cuGraphDestroyNode, kDestroyNode),
       CUDAMEM_INTERCEPT(cudaGraphLaunch, kLaunchGraph),
       CUDAMEM_INTERCEPT(cuGraphLaunch, kLaunchGraph),
       CUDAMEM_INTERCEPT(cudaStreamBeginCapture, kBeginCapture),

@@ -7,7 +7,7 @@
 //
 // Buffers are cut to exactly what the kernel touches. With an odd seed, some are cut shorter, and
 // guards are loosened, so that a bug sits at the very edge. Every other pair of seeds launches
-// through a graph, whose kernels run under their own names.
+// through a child graph, whose kernels run under their own names.
 #include <array>
 #include <climits>
 #include <cstdio>
@@ -155,9 +155,14 @@ void replayCapture() {
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t exec = nullptr;
   check(cudaStreamEndCapture(cudaStreamPerThread, &graph));
-  check(cudaGraphInstantiate(&exec, graph));
+  cudaGraph_t parent = nullptr;
+  cudaGraphNode_t node = nullptr;
+  check(cudaGraphCreate(&parent, 0));
+  check(cudaGraphAddChildGraphNode(&node, parent, nullptr, 0, graph));
+  check(cudaGraphInstantiate(&exec, parent));
   check(cudaGraphLaunch(exec, cudaStreamPerThread));
   check(cudaGraphExecDestroy(exec));
+  check(cudaGraphDestroy(parent));
   check(cudaGraphDestroy(graph));
 }
 

@@ -30,7 +30,7 @@ int main(int argc, char** argv) {
   float** rows = deviceZeros<float*>(1);
   check(cudaMemcpy(rows, &row, sizeof row, cudaMemcpyHostToDevice));
   float* out = deviceZeros<float>(1);
-  // A graph runs the variant that asks the table.
+  // A child graph runs the variant that asks the table.
   cudaStream_t stream = nullptr;
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t replay = nullptr;
@@ -38,7 +38,11 @@ int main(int argc, char** argv) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   filter<<<1, 1, 0, stream>>>(rows, out);
   check(cudaStreamEndCapture(stream, &graph));
-  check(cudaGraphInstantiate(&replay, graph));
+  cudaGraph_t parent = nullptr;
+  cudaGraphNode_t node = nullptr;
+  check(cudaGraphCreate(&parent, 0));
+  check(cudaGraphAddChildGraphNode(&node, parent, nullptr, 0, graph));
+  check(cudaGraphInstantiate(&replay, parent));
   check(cudaGraphLaunch(replay, stream));
   check(cudaStreamSynchronize(stream));
   if (readBack(out) != expected) std::abort();

@@ -30,6 +30,12 @@ class FakeBackend : public Backend {
     bool operator==(const Fill&) const = default;
   };
 
+  struct NodeChange {
+    std::string kernel;
+    bool isInExec;
+    abi::Bounds bounds;
+  };
+
   FakeBackend()
       : reserved_(mmap(nullptr, kReservedBytes, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
@@ -96,6 +102,18 @@ class FakeBackend : public Backend {
   GraphMemoryUse describeGraph(const void* graph) override {
     return *static_cast<const GraphMemoryUse*>(graph);
   }
+  std::vector<KernelNode> kernelNodesOf(const void*) override { return kernelNodes; }
+  Status changeNode(const KernelNode& node, const void* exec) override {
+    const std::string name = findKernel(node.kernel, Api::Driver, nullptr).value().name;
+    if (refusedInGraphs.contains(name)) return kInvalidValue;
+    const bool takesBounds =
+        name.find("_lean_") != std::string::npos || name.find("_full_") != std::string::npos;
+    nodeChanges.push_back(
+        {name, exec != nullptr,
+         takesBounds ? static_cast<const abi::Bounds*>(node.params[1])[1] : abi::Bounds{}});
+    return kSuccess;
+  }
+  void destroyGraph(const void*) override { ++destroyedGraphs; }
   std::optional<abi::AddressRange> reserveAddresses(abi::AddressRange range) override {
     if (queryPointer(range.begin)) return std::nullopt;
     const std::lock_guard lock(mutex_);
@@ -126,8 +144,12 @@ class FakeBackend : public Backend {
   std::map<std::string, FunctionAttributes> functions;  // A handle points to one of these.
   std::map<std::string, std::vector<std::byte>> globals;
   std::map<Limit, uint64_t> limits{{Limit::StackBytes, 1024}, {Limit::HeapBytes, 8 * kMiB}};
+  std::vector<KernelNode> kernelNodes{KernelNode{}};  // Of every graph.
+  std::set<std::string> refusedInGraphs;
 
   // What they look at.
+  std::vector<NodeChange> nodeChanges;
+  int destroyedGraphs = 0;
   std::map<uint64_t, PointerInfo> allocations;
   std::map<uint64_t, uint64_t> fences;
   std::atomic<int> waitsForCopies = 0;  // By the program's streams.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <set>
+#include <thread>
 
 #include "core/stacks/call_stack.h"
+#include "core/stacks/live_frame.h"
 
 namespace cudamem::core {
 namespace {
@@ -33,6 +35,28 @@ TEST(StackDepot, ReturnAddressesTellCallersApartAndResolveToLines) {
     }
   }
   EXPECT_EQ(ids.size(), 2U);
+}
+
+[[gnu::noinline]] bool visitFrame(std::optional<LiveFrame>& frame) {
+  volatile int local = 0;
+  if (!frame) frame = LiveFrame::holding(reinterpret_cast<uintptr_t>(&local));
+  return frame.value().hasReturned() || local != 0;
+}
+
+[[gnu::noinline]] bool visitOtherFrame(const LiveFrame& frame) {
+  const volatile bool hasReturned = frame.hasReturned();
+  return hasReturned;
+}
+
+TEST(LiveFrame, HasReturnedUnlessTheSameFunctionIsInItsPlace) {
+  std::optional<LiveFrame> frame;
+  EXPECT_FALSE(visitFrame(frame));
+  EXPECT_FALSE(visitFrame(frame));
+  const LiveFrame gone = frame.value_or(LiveFrame());
+  EXPECT_TRUE(gone.hasReturned());
+  EXPECT_TRUE(visitOtherFrame(gone));
+  std::jthread([&] { EXPECT_FALSE(gone.hasReturned()); }).join();
+  EXPECT_FALSE(LiveFrame::holding(reinterpret_cast<uintptr_t>(std::make_unique<int>().get())));
 }
 
 TEST(StackDepot, ALineWithARelativePathIsStillThePrograms) {

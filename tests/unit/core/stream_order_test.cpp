@@ -73,11 +73,12 @@ TEST_F(StreamOrderTest, AStuckUploadHoldsUpStreamsAndNotTheHost) {
 TEST_F(StreamOrderTest, AGraphsMemoryIsLiveFromItsLaunchToItsFree) {
   const uint64_t base = block + kMiB;
   // Two outputs take the place of a scratch buffer.
-  const GraphMemoryUse graph{{{base, base + 8192}, {base, base + 64}, {base + 512, base + 576}},
-                             {base}};
+  const GraphMemoryUse graph{
+      {{{base, base + 8192}}, {{base, base + 64}}, {{base + 512, base + 576}}}, {{{base}}}};
   GraphMemory& graphs = sanitizer().graphMemory;
   const void* exec = &graph;
-  sanitizer().graphs.define({}, &exec, &graph, [] { return kSuccess; });
+  sanitizer().graphs.instantiate({}, &exec, &graph, Graphs::LaunchedBy::Host,
+                                 [] { return kSuccess; });
   for (int round = 0; round < 2; ++round) {
     replay(kStreamA, &graph);
     graphs.freed(base, 0);
