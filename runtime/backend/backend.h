@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "abi/entry_points.h"
+#include "abi/image.h"
 #include "abi/records.h"
 #include "proof/launch_shape.h"
 #include "report/finding.h"
@@ -237,6 +238,11 @@ class Device {
   virtual Status fillInStream(const Rows& rows, uint8_t value, StreamHandle stream) = 0;
   virtual Status copyInStream(uint64_t destination, uint64_t source, uint64_t sizeBytes,
                               StreamHandle stream) = 0;
+  // `mapped` is a part of some MappedMemory.
+  virtual Status downloadInStream(std::span<std::byte> /*mapped*/, uint64_t /*source*/,
+                                  StreamHandle /*stream*/) {
+    return kInvalidValue;
+  }
 
   // Frees an allocation of the program's that was held in quarantine. Stream-ordered memory is
   // freed in `stream`, or at once if that is zero; the other kinds may wait for the device.
@@ -267,6 +273,8 @@ class Device {
   // Mangled. Loads none of them.
   virtual std::vector<std::string> kernelNames(const Image& image) = 0;
   virtual FunctionAttributes attributes(const Function& function) = 0;
+  // For a kernel that has no description.
+  virtual std::vector<abi::ParamInfo> parameters(const Function& /*function*/) { return {}; }
   // Gives `to` whatever cudaFuncSetAttribute has set on `from`.
   virtual void copySettings(const Function& from, const Function& to) = 0;
   // How many such blocks fit on one multiprocessor.

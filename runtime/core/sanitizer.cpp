@@ -28,7 +28,8 @@ Sanitizer::Sanitizer(Options settings, Backend& chosenBackend,
                   order,
                   launches,
                   findings,
-                  {backend, sites, memory, launches, findings}}}},
+                  {backend, sites, memory, launches, findings}},
+                 {options, memory, order, findings}}},
                std::move(onContextOpened)) {
   if (backend.hasNoOtherMemory()) memory.setObservation(Observation::FromTheStart);
 }
@@ -85,6 +86,10 @@ void Sanitizer::beforeDeviceIsReset(int ordinal) {
 
 void Sanitizer::tick() {
   forEachRing(&RecordRing::poll);
+  const auto all = contexts.all();
+  for (const std::shared_ptr<ContextState>& context : *all) {
+    if (!isExiting) context->guards().poll();
+  }
   hangs.check();
 }
 

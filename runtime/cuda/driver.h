@@ -30,6 +30,7 @@ namespace cudamem::cuda {
   X(cuFuncGetAttribute)                          \
   X(cuFuncGetModule)                             \
   X(cuFuncGetName)                               \
+  X(cuFuncGetParamInfo)                          \
   X(cuFuncLoad)                                  \
   X(cuFuncSetAttribute)                          \
   X(cuGetErrorName)                              \

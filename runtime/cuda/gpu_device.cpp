@@ -239,6 +239,13 @@ class GpuDevice final : public core::Device {
     });
   }
 
+  Status downloadInStream(std::span<std::byte> mapped, uint64_t source,
+                          core::StreamHandle stream) override {
+    return inStream([&] {
+      return driver_.cuMemcpyDtoHAsync(mapped.data(), source, mapped.size(), streamOf(stream));
+    });
+  }
+
   Status release(uint64_t base, core::MemoryKind kind, core::StreamHandle stream) override {
     return inStream([&] {
       if (kind == core::MemoryKind::Pinned)
@@ -389,6 +396,17 @@ class GpuDevice final : public core::Device {
             .maxDynamicSharedBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
             .ptxArchitecture = get(CU_FUNC_ATTRIBUTE_PTX_VERSION),
             .binaryArchitecture = get(CU_FUNC_ATTRIBUTE_BINARY_VERSION)};
+  }
+
+  std::vector<abi::ParamInfo> parameters(const core::Function& function) override {
+    std::vector<abi::ParamInfo> params;
+    size_t offsetBytes = 0;
+    size_t sizeBytes = 0;
+    while (driver_.cuFuncGetParamInfo(handleAs<CUfunction>(function.driver), params.size(),
+                                      &offsetBytes, &sizeBytes) == CUDA_SUCCESS) {
+      params.push_back({static_cast<uint32_t>(offsetBytes), static_cast<uint32_t>(sizeBytes)});
+    }
+    return params;
   }
 
   void copySettings(const core::Function& from, const core::Function& to) override {

@@ -9,9 +9,10 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback,
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain,
+CUptiResult cuptiEnableCallback(uint32_t isWanted, CUpti_SubscriberHandle, CUpti_CallbackDomain,
                                 CUpti_CallbackId id) {
-  state().enabledCallbacks.insert(id);
+  state().enabledCallbacks.erase(id);
+  if (isWanted != 0) state().enabledCallbacks.insert(id);
   return CUPTI_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

@@ -241,6 +241,10 @@ CUresult cuFuncGetModule(CUmodule* module, CUfunction function) {
 CUresult cuFuncGetName(const char** name, CUfunction function) {
   return answer(name, function->name.c_str());
 }
+CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t* offsetBytes, size_t* sizeBytes) {
+  answer(offsetBytes, 0);
+  return index == 0 ? answer(sizeBytes, sizeof(void*)) : CUDA_ERROR_INVALID_VALUE;
+}
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
   return answer(value, function->attributes[attribute]);
 }

@@ -356,7 +356,7 @@ bool Allocator::emptyQuarantines() {
   for (const std::shared_ptr<ContextState>& context : *all) {
     if (context->quarantine().heldBytes() + context->streamQuarantine().heldBytes() == 0) continue;
     // Freeing the other kinds waits for the device, which may be waiting for this thread.
-    if (!parts_.order.mayBeWaiting(context->id()) || waiter_.isIdle(*context)) {
+    if (waiter_.willFinish(*context)) {
       waiter_.synchronize(*context);
       releaseAll(*context);
     }

@@ -71,6 +71,11 @@ Status CopyChecker::copy(const HostCall& call, std::span<const Copy> copies,
     from = check(call, copy, abi::AccessKind::Read);
     to = check(call, copy, abi::AccessKind::Write);
     mustNotHappen |= from.mustNotHappen || to.mustNotHappen;
+    if (to.block && copy.stream != 0 && (to.block->hasMarks || isPooled(to.block->kind))) {
+      // See GuardedRange::isShared.
+      if (const StreamInfo stream = parts_.backend.describeStream(copy.stream); stream.id != 0)
+        parts_.order.enqueue(stream, {.isCopy = true});
+    }
     // First, so that a copy which waits also waits for this.
     if (!mustNotHappen && to.block && to.block->isShadowed && copy.stream != 0) {
       markWritten(copy, *to.block, from.block);

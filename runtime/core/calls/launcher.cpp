@@ -1,5 +1,6 @@
 #include "core/calls/launcher.h"
 
+#include "core/calls/closed_launch.h"
 #include "core/calls/last_error_guard.h"
 #include "core/kernels/launch_failure.h"
 #include "core/state/table_read.h"
@@ -161,6 +162,12 @@ Status Launcher::launchKnown(const HostCall& call, const LaunchRequest& request,
     tableRead.emplace(contexts_, context, launch, knowsItsNumber);
   }
   {
+    std::optional<ClosedLaunch> closed;
+    if (kernel.isClosed && launch.stream.id != 0 && parts_.memory.isObserved() &&
+        !parts_.isExiting) {
+      closed.emplace(ClosedLaunch::Parts{parts_.memory, parts_.findings, context}, kernel, launch,
+                     std::span(prepared.params.data(), prepared.params.size()));
+    }
     const HangWatch::Scope watched(hangs_, context, launch);
     const Status status =
         Issuer(*this, call, request, found, launch, issue).issueWithFallback(prepared);

@@ -78,6 +78,7 @@ PreparedLaunch LaunchPlanner::prepare(const Subject& subject, Choice choice) con
   PreparedLaunch prepared;
   LaunchPlan& plan = prepared.plan;
   plan = {kernel.untouched(), false, kernel.whyUnchecked};
+  if (kernel.isClosed) gatherParams(subject, prepared);
   if (plan.whyUnchecked != nullptr) return prepared;
   // What the kernel could not do without us must fail in the same way.
   if (productOf(shape.block) == 0 || productOf(shape.grid) == 0 || !fits(subject, plan.variant) ||

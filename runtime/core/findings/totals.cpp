@@ -66,8 +66,7 @@ void publishTotals(const Options& options, Sight sight, const LaunchLog& log, Re
                     shortName(demangle(passedOver)) + ", so none was checked");
   }
   if (options.stats) {
-    const char* unseen =
-        "\nkernels that unchecked code launches, such as cuBLAS's, are not counted";
+    const char* unseen = "\nkernels that unchecked code launches on its own are not counted";
     reporter.notice(launches(checked) + " checked, " + std::to_string(unchecked) + " unchecked" +
                     gaps + (sight.seesEveryLaunch ? "" : unseen));
   }

@@ -58,6 +58,7 @@ class Kernel {
   std::vector<abi::WindowInfo> windows;
   const char* whyUnchecked = nullptr;  // Null for a kernel that is checked.
   bool isExcluded = false;             // By `kernels` or `skip_kernels`.
+  bool isClosed = false;               // We would check it if we could.
   bool takesArrays = false;            // No argument is an end pointer.
   uint32_t moduleFlags = 0;
   std::atomic<bool> isProvidedFor = false;

@@ -80,6 +80,8 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
   if (bytes.empty()) {
     kernel.facts = &parts_.launches.addKernel(found.name, {}, {});
     kernel.whyUnchecked = whyUnchecked;
+    kernel.isClosed = !isExcluded;
+    if (kernel.isClosed) kernel.params = device_.parameters(found.function);
     kernel.facts->isPassedOver = !isSelected && rewritten_;
     kernel.facts->isSelected = isSelected && rewritten_;
     return;

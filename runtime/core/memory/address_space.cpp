@@ -268,9 +268,11 @@ void AddressSpace::confirmLearned() {
 }
 
 std::optional<Block> AddressSpace::retire(uint64_t base, StackId freed) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   std::optional<Block> block = map_.erase(base);
   if (block) remember(*block, freed);
+  lock.unlock();
+  if (block && block->kind == MemoryKind::Device) const std::lock_guard noneIsWriting(gapMutex_);
   return block;
 }
 

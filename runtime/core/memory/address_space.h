@@ -7,6 +7,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <unordered_map>
 #include <vector>
 
@@ -60,6 +61,11 @@ class AddressSpace {
   // For a DeviceTable.
   AllocationMap& map() { return map_; }
   std::mutex& mutex() { return mutex_; }
+  // Held from finding a gap of Device memory in the map until a write to it is in a stream. A block
+  // that is being retired waits for that.
+  [[nodiscard]] std::shared_lock<std::shared_mutex> keepGaps() {
+    return std::shared_lock(gapMutex_);
+  }
 
   struct Observer {
     std::function<bool()> isAttached;   // A profiler may detach it without a word.
@@ -124,6 +130,7 @@ class AddressSpace {
   std::atomic<bool> hasLearned_ = false;
   std::atomic<bool> hasPageableAccess_ = false;
 
+  std::shared_mutex gapMutex_;
   std::mutex mutex_;
   AllocationMap map_;
   std::deque<Block> history_;     // Oldest first.

@@ -254,6 +254,14 @@ const Block* AllocationMap::findMark(uint64_t address) const { return holding(ma
 Block* AllocationMap::edit(uint64_t base) { return startingAt(blocks_, base); }
 Block* AllocationMap::editMark(uint64_t base) { return startingAt(marks_, base); }
 
+uint64_t AllocationMap::firstLiveMarkIn(abi::AddressRange range) const {
+  for (auto next = marks_.lower_bound(range.begin); next != marks_.end() && next->first < range.end;
+       ++next) {
+    if (!next->second.isFreed) return next->first;
+  }
+  return range.end;
+}
+
 const Block* AllocationMap::nearestLive(uint64_t address) const {
   const auto isLive = [](const auto& entry) { return !entry.second.isFreed; };
   const auto split = blocks_.upper_bound(address);

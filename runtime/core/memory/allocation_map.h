@@ -74,6 +74,8 @@ class AllocationMap {
   // The block whose extent holds the address, and the mark that does.
   [[nodiscard]] const Block* find(uint64_t address) const;
   [[nodiscard]] const Block* findMark(uint64_t address) const;
+  // Where the first live mark in the range begins, or else its end.
+  [[nodiscard]] uint64_t firstLiveMarkIn(abi::AddressRange range) const;
   // The part of the range that surrounds the address and holds no variable.
   [[nodiscard]] abi::AddressRange betweenVariables(abi::AddressRange range, uint64_t address) const;
   // For changes that no table needs to hear of.

@@ -7,6 +7,7 @@
 #include "core/stacks/python_frames.h"
 #include "core/stacks/return_addresses.h"
 #include "core/stacks/symboliser.h"
+#include "support/hash.h"
 
 namespace cudamem::core {
 namespace {
@@ -34,11 +35,6 @@ thread_local ThreadStack threadStack;
 
 // Seeds the hashes, so that raising it empties every thread's cache.
 std::atomic<uint64_t> addressEpoch{1};
-
-uint64_t mix(uint64_t hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-  return hash ^ hash >> 29;
-}
 
 Frame copyOf(const abi::HostFrame& frame) {
   return {.file = frame.file != nullptr ? frame.file : "",

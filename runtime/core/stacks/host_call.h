@@ -19,7 +19,7 @@ enum class Route : uint8_t {
 struct HostCall {
   const char* name = "";  // Without a version or stream suffix. Never freed.
   Api api = Api::Runtime;
-  const abi::CallSite* site = nullptr;  // Null if the caller is not checked code.
+  const abi::CallSite* site = nullptr;  // Null unless checked code has led to it.
   Route route = Route::HostPass;
 
   [[nodiscard]] bool canBeAltered() const { return route != Route::Observer; }

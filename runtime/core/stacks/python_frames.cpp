@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "abi/system_paths.h"
+#include "support/hash.h"
 
 namespace cudamem::core {
 namespace {
@@ -135,7 +136,7 @@ uint64_t fingerprintOf(const PythonCall& call) {
         member<uintptr_t>(call.code, layout.name),
         uint64_t{member<uint32_t>(call.code, layout.firstLine)} << 32 |
             static_cast<uint32_t>(call.offsetBytes)}) {
-    hash = (hash + part) * 0x9e3779b97f4a7c15;
+    hash = mix(hash, part);
   }
   return hash;
 }

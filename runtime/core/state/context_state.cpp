@@ -83,6 +83,7 @@ uint64_t ContextState::createState() {
 
 void ContextState::afterWait() {
   if (ring_) ring_->flush();
+  guards_.poll();
   if (table_) table_->afterWait();
 }
 

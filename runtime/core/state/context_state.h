@@ -12,6 +12,7 @@
 #include "core/memory/address_space.h"
 #include "core/memory/gap_budget.h"
 #include "core/memory/quarantine.h"
+#include "core/state/guards.h"
 #include "core/state/provisions.h"
 #include "core/state/record_ring.h"
 #include "core/state/table_feed.h"
@@ -31,6 +32,7 @@ class ContextState {
     KernelCatalog::Parts kernels;
     Provisions::Parts provisions;
     RecordRing::Parts ring;
+    Guards::Parts guards;
   };
 
   // Puts the State on the device. If there is no memory for it, warns, and kernels run unchecked.
@@ -42,6 +44,7 @@ class ContextState {
   [[nodiscard]] uint64_t fastDirectory() const { return state_.fastDirectory; }
   KernelCatalog& kernels() { return kernels_; }
   Provisions& provisions() { return provisions_; }
+  Guards& guards() { return guards_; }
   // The address of some of its memory, or zero without a State.
   [[nodiscard]] uint64_t stateAddress() const { return stateAddress_; }
   // These two are null without a State.
@@ -72,6 +75,7 @@ class ContextState {
   KernelCatalog kernels_;
   Provisions provisions_;
   std::optional<RecordRing> ring_;
+  Guards guards_{parts_.guards, *device_};
   Quarantine quarantine_;
   Quarantine streamQuarantine_;
   GapBudget gaps_{properties_.memoryBytes};

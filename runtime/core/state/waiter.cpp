@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kDrainStep{100};
 constexpr std::chrono::milliseconds kIdleLimit{2};
-constexpr std::chrono::milliseconds kLoadPatience{1000};
+constexpr std::chrono::milliseconds kPatience{1000};
 
 }  // namespace
 
@@ -99,8 +99,13 @@ bool Waiter::isIdle(ContextState& context) {
 
 bool Waiter::canLoadCode(ContextState& context) {
   // During a capture we cannot ask.
-  if (!parts_.order.mayBeWaiting(context.id()) || parts_.captures.anyIsOpen()) return true;
-  const auto deadline = std::chrono::steady_clock::now() + (wasStuck_ ? kIdleLimit : kLoadPatience);
+  return parts_.captures.anyIsOpen() || willFinish(context);
+}
+
+bool Waiter::willFinish(ContextState& context) {
+  if (!parts_.order.mayBeWaiting(context.id())) return true;
+  if (parts_.captures.anyIsOpen()) return false;
+  const auto deadline = std::chrono::steady_clock::now() + (wasStuck_ ? kIdleLimit : kPatience);
   bool isDone = isIdle(context);
   while (!isDone && std::chrono::steady_clock::now() < deadline) isDone = isIdle(context);
   wasStuck_ = !isDone;

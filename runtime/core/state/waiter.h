@@ -46,7 +46,9 @@ class Waiter {
   // Whether a call that waits for the device would return at once. Breaks no capture.
   bool isIdle(ContextState& context);
 
-  // Loading waits for the device, so this is false while a kernel seems to wait for the caller.
+  // False if its work seems to wait for the caller, since it may and has not ended within a second.
+  bool willFinish(ContextState& context);
+  // Loading waits for the device, so it is much the same.
   bool canLoadCode(ContextState& context);
 
   // A kernel that waits for the host, or one that is not ours, may be meant to outlive the program.

@@ -21,6 +21,10 @@ StreamPoint StreamOrder::enqueueLocked(const StreamInfo& stream, Work work) {
       streams_.try_emplace(stream.id, Stream{.info = stream, .finished = tick - 1}).first->second;
   state.last = tick;
   if (work.isKernel) state.lastKernel = tick;
+  if (work.isKernel || work.isCopy) {
+    if (lastWrite_.stream != stream.id) lastWriteElsewhere_ = lastWrite_.tick;
+    lastWrite_ = {stream.context, stream.id, state.lastWrite = tick};
+  }
   if (work.mayWait) state.lastWait = tick;
   if (work.isGraph) state.lastGraph = tick;
   if (work.readerLaunch != 0) {
@@ -130,6 +134,14 @@ bool StreamOrder::isLastInStream(const StreamPoint& point) const {
   const std::lock_guard lock(mutex_);
   const auto found = streams_.find(point.stream);
   return found != streams_.end() && found->second.last == point.tick;
+}
+
+bool StreamOrder::writesAlone(uint64_t stream, Tick since) const {
+  const std::lock_guard lock(mutex_);
+  return (lastWrite_.stream == stream ? lastWriteElsewhere_ : lastWrite_.tick) <= since &&
+         std::ranges::none_of(streams_, [&](const auto& entry) {
+           return entry.first != stream && entry.second.lastWrite > entry.second.finished;
+         });
 }
 
 Tick StreamOrder::orderedUpTo(uint64_t stream) const {

@@ -26,6 +26,7 @@ struct Work {
   // It may wait for what no stream orders: a flag, a semaphore or the host.
   bool mayWait = false;
   bool isGraph = false;       // Its kernels may run in any context.
+  bool isCopy = false;        // Into memory that a guard may be watching.
   uint64_t readerLaunch = 0;  // The launch's number, if it reads the allocation table.
 };
 
@@ -67,6 +68,8 @@ class StreamOrder {
   [[nodiscard]] std::optional<uint64_t> oldestReader(ContextId context,
                                                      uint64_t exceptStream = 0) const;
   [[nodiscard]] bool isLastInStream(const StreamPoint& point) const;
+  // Whether no other stream has kernels or copies that are unfinished, or that came after `since`.
+  [[nodiscard]] bool writesAlone(uint64_t stream, Tick since) const;
 
   // These two err towards "ordered", and leave out what the legacy stream implies.
   [[nodiscard]] bool mayPrecede(const StreamPoint& point, uint64_t stream) const;
@@ -85,6 +88,7 @@ class StreamOrder {
     Tick finished = 0;
     Tick last = 0;
     Tick lastKernel = 0;
+    Tick lastWrite = 0;  // A kernel or a copy.
     Tick lastWait = 0;
     Tick lastGraph = 0;
     std::vector<Readers> readers;  // The unfinished ones, oldest first.
@@ -110,6 +114,8 @@ class StreamOrder {
   std::unordered_map<uint64_t, Stream> streams_;
   std::unordered_map<const void*, Event> events_;
   std::atomic<Tick> mayPrecedeAll_ = 0;
+  StreamPoint lastWrite_;
+  Tick lastWriteElsewhere_ = 0;  // In another stream than that.
 };
 
 }  // namespace cudamem::core

@@ -35,7 +35,8 @@ constexpr const char* kCudaNames[] = {
 struct Delivery : Handling {
   bool isCuda = false;  // Not a library's or the program's, whose results mean other things.
   void* replacement = nullptr;  // The backend's own implementation.
-  bool isRefused = false;       // It needs a GPU, and the backend has none.
+  bool isLibrary = false;
+  bool isRefused = false;  // It needs a GPU, and the backend has none.
 };
 
 bool needsNoBackend(std::string_view symbol) {
@@ -52,8 +53,9 @@ Delivery makeDelivery(const char* symbol, core::Backend& backend) {
   Delivery delivery{handlingOf(symbol)};
   delivery.replacement = backend.resolve(symbol);
   delivery.isCuda = std::ranges::find(kCudaNames, delivery.name) != std::end(kCudaNames);
+  delivery.isLibrary = isLibraryFunction(symbol);
   delivery.isRefused = !backend.hasCudaBehindIt() && delivery.replacement == nullptr &&
-                       (delivery.isCuda || isLibraryFunction(symbol)) && !needsNoBackend(symbol);
+                       (delivery.isCuda || delivery.isLibrary) && !needsNoBackend(symbol);
   return delivery;
 }
 
@@ -86,6 +88,7 @@ void* begin(abi::CallSite& site, void* real) {
     refuse(delivery.name, stacks.stack(stacks.capture({.site = &site})));
   }
   core::callNotes() = {};
+  if (delivery.isLibrary) beginLibraryCall(site);
   if (delivery.replacement != nullptr) real = delivery.replacement;
   if (delivery.interceptor == nullptr) return real;
   pendingCall() = {
@@ -128,6 +131,7 @@ void* __cudamem_call_begin(cudamem::abi::CallSite* site, void* real) {
 }
 
 int __cudamem_call_end(cudamem::abi::CallSite* site, int result) {
+  cudamem::intercept::endLibraryCall(*site);
   if (result != 0) guarded([&] { cudamem::intercept::onFailure(*site, result); });
   return result;
 }

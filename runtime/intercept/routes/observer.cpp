@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
+#include <utility>
 
 #include "abi/interposer.h"
 #include "cuda/driver.h"
@@ -70,7 +72,8 @@ constexpr Row kAlways[] = {
     ROW(cuDevicePrimaryCtxReset, ),
     ROW(cuDevicePrimaryCtxReset, _v2),
 };
-// Hearing of every launch slows each one, so it starts only when there may be a kernel of ours.
+// Hearing of every launch slows each one, so it is on only in a library's call, or once there
+// may be a kernel of ours.
 constexpr Row kLaunches[] = {
     STREAM_ROWS(cuLaunchKernel, ),
     STREAM_ROWS(cuLaunchKernelEx, ),
@@ -120,17 +123,22 @@ struct Subscription {
   std::map<CUpti_CallbackId, Handling> handlings;
   std::atomic<bool> hearsLaunches = false;
   std::atomic<bool> hearsWaits = false;
+  std::mutex mutex;  // For switching callbacks on and off.
+  unsigned threadsInLibraries = 0;
 };
 
 constinit Subscription* subscription = nullptr;  // Never destroyed.
 constinit thread_local bool heardHeartbeat = false;
+constinit thread_local const abi::CallSite* libraryCall = nullptr;
 
-void enable(CUpti_CallbackId id) {
-  subscription->cupti.enableCallback(1, subscription->handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+void enable(CUpti_CallbackId id, bool isWanted = true) {
+  subscription->cupti.enableCallback(isWanted ? 1 : 0, subscription->handle,
+                                     CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
 void enableOnce(std::atomic<bool>& isEnabled, std::span<const Row> rows) {
   if (isEnabled) return;
+  const std::lock_guard lock(subscription->mutex);
   for (const Row& row : rows) enable(row.id);
   isEnabled = true;
 }
@@ -178,14 +186,36 @@ void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
   }
   isWatched = 0;
   if (OwnCalls::areUnderWay()) return;
+  // Another thread has switched it on, and may switch it off before this call has ended.
+  if (libraryCall == nullptr && !subscription->hearsLaunches &&
+      std::ranges::count(kLaunches, id, &Row::id) != 0)
+    return;
   const auto found = subscription->handlings.find(id);
   core::Sanitizer* running = found != subscription->handlings.end() ? guarded(sanitizer) : nullptr;
   if (running == nullptr) return;
   isWatched = id;
-  beginWatchedCall(*running, found->second, call.functionParams);
+  beginWatchedCall(*running, found->second, call.functionParams, libraryCall);
+}
+
+void setLibraryCall(const abi::CallSite* site) {
+  const bool isInside = site != nullptr;
+  if ((std::exchange(libraryCall, site) != nullptr) == isInside) return;
+  const std::lock_guard lock(subscription->mutex);
+  unsigned& threads = subscription->threadsInLibraries;
+  if ((isInside ? threads++ : --threads) != 0 || subscription->hearsLaunches || !isAttached())
+    return;
+  for (const Row& row : kLaunches) enable(row.id, isInside);
 }
 
 }  // namespace
+
+void beginLibraryCall(const abi::CallSite& site) {
+  if (subscription != nullptr) setLibraryCall(&site);
+}
+
+void endLibraryCall(const abi::CallSite& site) {
+  if (libraryCall == &site) setLibraryCall(nullptr);
+}
 
 void startObserving(Entry entry) {
   // Under `cudamem run` this is our own stand-in, which hears of everything.

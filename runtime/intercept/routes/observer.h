@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "abi/entry_points.h"
+
 namespace cudamem::intercept {
 
 enum class Entry : uint8_t {
@@ -14,5 +16,10 @@ enum class Entry : uint8_t {
 // Does nothing if CUPTI is missing, or if a profiler has it or seems about to want it: there can be
 // only one subscriber. Does not initialise CUDA. Not thread-safe.
 void startObserving(Entry entry);
+
+// Around a call of checked code to one of CUDA's libraries, whose launches are heard meanwhile.
+// Ending one that has not begun does nothing.
+void beginLibraryCall(const abi::CallSite& site);
+void endLibraryCall(const abi::CallSite& site);
 
 }  // namespace cudamem::intercept

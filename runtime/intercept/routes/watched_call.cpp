@@ -53,15 +53,18 @@ Status waitForResult() {
 
 }  // namespace
 
-void beginWatchedCall(core::Sanitizer& sanitizer, const Handling& handling, const void* arguments) {
+void beginWatchedCall(core::Sanitizer& sanitizer, const Handling& handling, const void* arguments,
+                      const abi::CallSite* origin) {
   if (watch == nullptr) watch = newWatch();
   watch->isActive = true;
   watch->result.reset();
-  pendingCall() = {
-      &sanitizer,
-      {.name = handling.name.c_str(), .api = handling.api, .route = core::Route::Observer},
-      reinterpret_cast<void*>(&waitForResult),
-      handling.defaultStream};
+  pendingCall() = {&sanitizer,
+                   {.name = handling.name.c_str(),
+                    .api = handling.api,
+                    .site = origin,
+                    .route = core::Route::Observer},
+                   reinterpret_cast<void*>(&waitForResult),
+                   handling.defaultStream};
   const auto run = [&handling, arguments](Fiber&& caller) {
     watch->other = std::move(caller);
     handling.interceptor->runPacked(static_cast<const std::byte*>(arguments));

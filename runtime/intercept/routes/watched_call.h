@@ -8,8 +8,10 @@
 
 namespace cudamem::intercept {
 
-// Runs the handler until it makes the real call. A thread watches one call at a time.
-void beginWatchedCall(core::Sanitizer& sanitizer, const Handling& handling, const void* arguments);
+// Runs the handler until it makes the real call. A thread watches one call at a time. `origin`
+// is the call of checked code that has led to it, or null.
+void beginWatchedCall(core::Sanitizer& sanitizer, const Handling& handling, const void* arguments,
+                      const abi::CallSite* origin);
 // Runs the rest of it. Should it try the call again, it gets the same result.
 void endWatchedCall(Status result);
 

@@ -3,6 +3,7 @@
 // FLAGS: -lcublas
 // REQUIRES: libcublas.so
 // GPU-ONLY: calls cuBLAS
+// UNCHECKED: those of cuBLAS are only guarded
 #include <cublas_v2.h>
 #include <vector>
 
