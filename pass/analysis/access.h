@@ -63,8 +63,22 @@ struct Access {
   [[nodiscard]] bool isSimple() const;
 };
 
+// An access whose address is not in the instruction, but in the object that a handle names.
+struct HandleAccess {
+  enum class Object : uint8_t { TensorMap, Texture, Surface };
+
+  Object object = Object::Texture;
+  abi::AccessKind kind = abi::AccessKind::Read;
+  llvm::Value* handle = nullptr;
+  llvm::SmallVector<llvm::Value*, 5> coordinates;   // Empty unless they are integers.
+  std::optional<unsigned> firstCoordinateArgument;  // If the instruction has no other use for it.
+  std::optional<Access::Condition> condition;
+  std::string what;
+};
+
 struct Accesses {
   llvm::SmallVector<Access, 2> list;
+  std::optional<HandleAccess> byHandle;
   std::string uncheckedReason;  // Not empty if the instruction also touches memory beyond these.
 };
 

@@ -49,6 +49,26 @@ class InlineOperands final : public PtxOperands {
     return result;
   }
 
+  [[nodiscard]] std::optional<HandleAccess> handleAndCoordinates() const override {
+    const auto* operand = find_if(statement_.operands, [](StringRef each) {
+      return each.starts_with("[") && each.contains(',');
+    });
+    if (operand == statement_.operands.end()) return std::nullopt;
+    const auto parts = ptx::splitList(StringRef(*operand).drop_front().drop_back());
+    HandleAccess access{.handle = valueOf(parts.front())};
+    if (access.handle == nullptr ||
+        !(access.handle->getType()->isPointerTy() || access.handle->getType()->isIntegerTy(64))) {
+      return std::nullopt;
+    }
+    const SmallVector<StringRef, 4> names = ptx::elementsOf(parts.back());
+    for (const StringRef name : names) access.coordinates.push_back(valueOf(name));
+    if (any_of(access.coordinates,
+               [](Value* each) { return each == nullptr || !each->getType()->isIntegerTy(); }))
+      access.coordinates.clear();
+    if (canBeReplaced(names.front())) access.firstCoordinateArgument = argumentOf(names.front());
+    return access;
+  }
+
   // The comparison that decides whether the statement runs. Null sides if we cannot tell.
   [[nodiscard]] Access::Condition condition() const {
     const ptx::Statement* setter = lastWriteOf(statement_.predicate);
@@ -87,6 +107,24 @@ class InlineOperands final : public PtxOperands {
     };
     const auto found = find_if(reverse(earlier_), writes);
     return found == earlier_.rend() ? nullptr : &*found;
+  }
+
+  // Whether this operand is a register that the template names once.
+  [[nodiscard]] bool canBeReplaced(StringRef name) const {
+    const std::optional<unsigned> number = ptx::templateOperand(name);
+    const auto constraints = cast<InlineAsm>(call_.getCalledOperand())->ParseConstraints();
+    if (!number || *number >= constraints.size() || constraints[*number].Codes.front() != "r")
+      return false;
+    size_t uses = 0;
+    for (const ptx::Statement& statement : textOf(call_).instructions) {
+      for (const StringRef operand : statement.operands) {
+        ptx::replaceNames(operand, [&](StringRef each) {
+          uses += each == name ? 1 : 0;
+          return std::string();
+        });
+      }
+    }
+    return uses == 1;
   }
 
   // The call's argument that template operand `name` starts out as.
@@ -178,20 +216,26 @@ void addInlinePtxAccesses(CallBase& call, Accesses& result) {
     if (!statement.predicate.empty()) {
       const Access::Condition condition = operands.condition();
       for (Access& access : own.list) access.condition = condition;
-      if (condition.left == nullptr && !own.list.empty()) {
-        own = {{}, "its predicate is computed in the inline PTX"};
+      if (own.byHandle) own.byHandle->condition = condition;
+      if (condition.left == nullptr && (!own.list.empty() || own.byHandle)) {
+        own = {.uncheckedReason = "its predicate is computed in the inline PTX"};
       }
     }
     // A wait that spins on a barrier object reaches it at least once.
     if (jumps && statement.opcode[0] != "mbarrier" && !own.list.empty()) {
-      own = {{}, "the inline PTX has branches"};
+      own = {.uncheckedReason = "the inline PTX has branches"};
+    }
+    if (own.byHandle && (jumps || count_if(statements, mentionsMemory) != 1 ||
+                         !all_of(statements, isPrivateToThread))) {
+      own = {.uncheckedReason = "the inline PTX does more than this"};
     }
     append_range(result.list, own.list);
+    if (own.byHandle) result.byHandle = own.byHandle;
     if (!own.uncheckedReason.empty()) result.uncheckedReason = own.uncheckedReason;
   }
   const bool isCollective = any_of(result.list, [](const Access& a) { return a.isCollective; });
   if (!result.list.empty() && !jumps && !isCollective && !all_of(statements, isPrivateToThread)) {
-    result = {{}, "the inline PTX also synchronises threads"};
+    result = {.uncheckedReason = "the inline PTX also synchronises threads"};
   }
 }
 

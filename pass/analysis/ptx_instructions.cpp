@@ -50,6 +50,12 @@ class Reader {
       addMatrixRow(name == "ldmatrix");
     } else if (name == "wmma") {
       addFragment();
+    } else if (name == "cp" && statement_.has("tensor")) {
+      addTensorCopy();
+    } else if (is_contained({"tex", "tld4", "suld", "sust", "sured"}, name)) {
+      addTexture();
+    } else if (name == "txq" || name == "suq") {
+      return;  // These read only the object.
     } else {
       result_.uncheckedReason = "we do not know what " + instructionName() + " touches";
     }
@@ -158,6 +164,42 @@ class Reader {
     addNamed(0, 0, statement_.has("reduce") ? AccessKind::Atomic : AccessKind::Write, bytes,
              kBulkAlignment);
     for (Access& access : result_.list) access.barrier = operands_.address(3);
+  }
+
+  HandleAccess* addByHandle(HandleAccess::Object object, AccessKind kind) {
+    result_.byHandle = operands_.handleAndCoordinates();
+    if (!result_.byHandle) {
+      result_.uncheckedReason = "we cannot tell which object this " + instructionName() + " uses";
+      return nullptr;
+    }
+    result_.byHandle->object = object;
+    result_.byHandle->kind = kind;
+    result_.byHandle->what = instructionName();
+    return &*result_.byHandle;
+  }
+
+  void addTensorCopy() {
+    const bool isWrite = !spaces_.empty() && spaces_[0] == "global";
+    const HandleAccess* copy =
+        addByHandle(HandleAccess::Object::TensorMap, statement_.has("reduce") ? AccessKind::Atomic
+                                                     : isWrite                ? AccessKind::Write
+                                                                              : AccessKind::Read);
+    const bool isTile = none_of(statement_.opcode, [](StringRef part) {
+      return part.starts_with("im2col") || part.starts_with("tile::");
+    });
+    if (copy != nullptr && (!isTile || copy->coordinates.empty())) {
+      result_ = {.uncheckedReason = "we know only the copies of plain tiles"};
+    }
+  }
+
+  void addTexture() {
+    const StringRef name = statement_.opcode[0];
+    HandleAccess* use = addByHandle(
+        name.starts_with("su") ? HandleAccess::Object::Surface : HandleAccess::Object::Texture,
+        name == "sust"    ? AccessKind::Write
+        : name == "sured" ? AccessKind::Atomic
+                          : AccessKind::Read);
+    if (use != nullptr && statement_.opcode.back() != "s32") use->coordinates.clear();
   }
 
   void addMatrixRow(bool isLoad) {

@@ -18,6 +18,10 @@ class PtxOperands {
   // Each gives nothing for an operand that is not known before the call.
   [[nodiscard]] virtual llvm::Value* value(size_t index) const = 0;
   [[nodiscard]] virtual std::optional<PtxAddress> address(size_t index) const = 0;
+  // For the operand of the form [handle, {x, y}]. Fills in no more than that.
+  [[nodiscard]] virtual std::optional<HandleAccess> handleAndCoordinates() const {
+    return std::nullopt;
+  }
 };
 
 void addPtxInstructionAccesses(llvm::CallBase& call, const ptx::Statement& statement,

@@ -1,5 +1,5 @@
 # The checks: bounds, range tests, guards, fault notes and restarts.
-cudamem_add_folder(USES pass/image)
+cudamem_add_folder(USES pass/image runtime/device)
 
 set(library_source ${PROJECT_SOURCE_DIR}/runtime/device/library.cu)
 set(library_bitcode ${CMAKE_CURRENT_BINARY_DIR}/device_library.bc)

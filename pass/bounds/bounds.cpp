@@ -202,6 +202,12 @@ BoundsValues BoundsBuilder::boundsOfPart(Value* part) {
        narrowing.sizeBytes, name}));
 }
 
+BoundsValues BoundsBuilder::boundsOfParameter(uint32_t rootIndex) {
+  const uint64_t offset = sizeof(abi::LaunchHeader) + rootIndex * sizeof(abi::Bounds);
+  return {loadFromLaunch(offset + offsetof(abi::Bounds, base)),
+          loadFromLaunch(offset + offsetof(abi::Bounds, size)), builder_.getInt64(0)};
+}
+
 BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
   const Root root = origins_.rootOf(value, space);
   Value* zero = builder_.getInt64(0);
@@ -225,9 +231,7 @@ BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
       if (checked_.isLean()) {
         (*checked_.roots)[root.parameterIndex].flags |= abi::kRootUsedByLean;
       }
-      const uint64_t offset = sizeof(abi::LaunchHeader) + root.parameterIndex * sizeof(abi::Bounds);
-      return {loadFromLaunch(offset + offsetof(abi::Bounds, base)),
-              loadFromLaunch(offset + offsetof(abi::Bounds, size)), zero};
+      return boundsOfParameter(root.parameterIndex);
     }
     case kPassed:
       return passedBounds(*value);

@@ -44,6 +44,8 @@ class BoundsBuilder {
   BoundsBuilder(const CheckedFunction& checked, PointerOrigins& origins, SiteTable& sites);
 
   BoundsValues boundsOf(llvm::Value* address, abi::Space space);
+  // What the host has passed for one of the kernel's roots.
+  BoundsValues boundsOfParameter(uint32_t rootIndex);
 
   // Looks in the table's common cases only, and gives whether the root is there and so aligned.
   // The caller must see to it that the root is followed only if it is.

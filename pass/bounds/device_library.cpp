@@ -26,10 +26,12 @@ namespace {
 
 constexpr char kLibraryAttribute[] = "cudamem-library";
 // In the order of LibraryFunction.
-constexpr std::array kNames{"__cudamem_directory", "__cudamem_find",   "__cudamem_lookup",
-                            "__cudamem_narrow",    "__cudamem_expire", "__cudamem_leave",
-                            "__cudamem_report",    "__cudamem_judge",  "__cudamem_trap",
-                            "__cudamem_malloc",    "__cudamem_free"};
+constexpr std::array kNames{
+    "__cudamem_directory",        "__cudamem_find",          "__cudamem_lookup",
+    "__cudamem_narrow",           "__cudamem_expire",        "__cudamem_leave",
+    "__cudamem_report",           "__cudamem_judge",         "__cudamem_judge_tile",
+    "__cudamem_has_bad_textures", "__cudamem_judge_texture", "__cudamem_trap",
+    "__cudamem_malloc",           "__cudamem_free"};
 
 StringRef nameOf(LibraryFunction which) { return kNames.at(static_cast<size_t>(which)); }
 
@@ -84,9 +86,9 @@ CallInst* callLibrary(IRBuilderBase& builder, LibraryFunction which, ArrayRef<Va
   call->setAttributes(function->getAttributes().removeFnAttributes(builder.getContext()));
   call->setNoSanitizeMetadata();
   // A kernel may keep what it has learnt of a pointer for as long as it runs.
-  if (which == LibraryFunction::Directory || which == LibraryFunction::Find ||
-      which == LibraryFunction::Lookup || which == LibraryFunction::Narrow ||
-      which == LibraryFunction::Expire) {
+  if (which == LibraryFunction::Directory || which == LibraryFunction::HasBadTextures ||
+      which == LibraryFunction::Find || which == LibraryFunction::Lookup ||
+      which == LibraryFunction::Narrow || which == LibraryFunction::Expire) {
     call->setDoesNotAccessMemory();
     call->addFnAttr(Attribute::WillReturn);
   }

@@ -18,6 +18,9 @@ enum class LibraryFunction : uint8_t {
   Leave,
   Report,
   Judge,
+  JudgeTile,
+  HasBadTextures,
+  JudgeTexture,
   Trap,
   Malloc,
   Free

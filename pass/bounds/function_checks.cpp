@@ -16,6 +16,7 @@
 #include "bounds/device_library.h"
 #include "bounds/fault_notes.h"
 #include "bounds/guards.h"
+#include "bounds/handle_checks.h"
 #include "bounds/lifetimes.h"
 #include "bounds/loop_ranges.h"
 #include "bounds/repeats.h"
@@ -135,6 +136,7 @@ CheckedSummary summarise(const Function& function) {
     summary.checksAnything |= leadsToChecks || isLibraryCall(*call);
     summary.readsTable |= leadsToChecks || isCallTo(*call, LibraryFunction::Lookup) ||
                           isCallTo(*call, LibraryFunction::Find) ||
+                          isCallTo(*call, LibraryFunction::JudgeTile) ||
                           isCallTo(*call, LibraryFunction::Free) || writesConstant(*call);
   }
   return summary;
@@ -163,6 +165,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   CheckCollector collector(checked, marks, sites);
   trackDeviceHeap(function, collector.bounds(), marks, sites);
   recordTraps(function, collector.bounds(), marks, sites);
+  checkHandleAccesses(checked, collector.bounds(), marks, sites);
   if (!checked.takesBounds())
     remarkOnGaps(function, collector.origins(), marks, checked.options.systemFolders);
   passBounds(function, collector);

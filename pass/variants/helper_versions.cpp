@@ -33,6 +33,7 @@ bool needsVersionsItself(Function& function) {
     const Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
     return (call != nullptr && call->isIndirectCall()) || isTrap(instruction) ||
            isHeapCall(instruction) || (callee != nullptr && isInOtherModule(*callee)) ||
+           accessesOf(instruction).byHandle ||
            !all_of(accessesOf(instruction).list, isPlainlyInside);
   });
 }

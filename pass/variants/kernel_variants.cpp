@@ -6,6 +6,7 @@
 #include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "bounds/handle_checks.h"
 #include "bounds/restarts.h"
 #include "image/image_writer.h"
 
@@ -40,6 +41,7 @@ void findRoots(Function& kernel, KernelRoots& roots) {
       }
     }
   }
+  findTensorMapRoots(kernel, roots);
   roots.close();
 }
 
@@ -75,7 +77,9 @@ class CallSurvey {
     }
     open_.insert(&function);
     for (Instruction& instruction : instructions(function)) {
-      info_.uncheckedAccesses += accessesOf(instruction).uncheckedReason.empty() ? 0 : 1;
+      const Accesses accesses = accessesOf(instruction);
+      info_.uncheckedAccesses += accesses.uncheckedReason.empty() ? 0 : 1;
+      if (usesTexture(accesses)) info_.flags |= abi::kUsesTextures;
       auto* call = dyn_cast<CallInst>(&instruction);
       if (call == nullptr) continue;
       if (call->isIndirectCall()) info_.flags |= abi::kUnboundedStack;

@@ -48,6 +48,10 @@ struct ScopeHeader {
 // Set in the size of a listed variable while it is out of scope.
 inline constexpr uint64_t kOutOfScope = uint64_t{1} << 63;
 
+// A faulty tensor copy gets this first coordinate, so that it reads zeros or writes nothing, and
+// still tells its barrier.
+inline constexpr uint32_t kCoordinateOutside = 0x7ffffe00;
+
 // Set in a count of faults if the thread was then stopped.
 inline constexpr uint32_t kThreadStopped = 1U << 31;
 

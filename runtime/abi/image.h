@@ -36,6 +36,7 @@ enum KernelFlag : uint32_t {
   // call, a loop whose end depends on a volatile, atomic or inline-assembly read, or that has no
   // end. Polling the clock does not count.
   kMayWait = 1 << 9,
+  kUsesTextures = 1 << 14,   // Or surfaces. Its proof holds only while there is no BadTexture.
   kWatchesShared = 1 << 15,  // Full tracks its shared memory if there are State::sharedMarks.
 };
 
@@ -63,7 +64,8 @@ struct ParamInfo {
 enum RootFlag : uint16_t {
   kRootRead = 1 << 0,
   kRootWritten = 1 << 1,
-  kRootUsedByLean = 1 << 2,  // Lean reads its bounds. If not, only the proof speaks of it.
+  kRootUsedByLean = 1 << 2,   // Lean reads its bounds. If not, only the proof speaks of it.
+  kRootOfTensorMap = 1 << 3,  // It begins one. The proof holds only if all of the tensor fits.
 };
 
 // A pointer among the kernel's parameters.

@@ -144,11 +144,24 @@ struct Suppression {
   uint64_t faultMask;
 };
 
+// A texture or surface object whose memory is freed, or shorter than it says. The list only grows,
+// and of two with one key the later holds.
+struct BadTexture {
+  uint64_t key;  // Its handle, with kSurfaceKey for a surface. Zero once it is destroyed.
+  uint64_t address;
+  uint64_t sizeBytes;
+  uint64_t elementBytes;  // Zero unless it is linear memory.
+  Bounds bounds;          // Of its buffer.
+  uint64_t lastLaunch;    // If not zero, the last for which a stream-ordered free has yet to come.
+};
+inline constexpr uint64_t kSurfaceKey = uint64_t{1} << 63;
+
 enum StateFlag : uint32_t {
   kAnyOrigin = 1 << 0,         // Accept any address inside any live allocation.
   kUnknownIsInvalid = 1 << 1,  // The table is complete: never perform an access outside it.
   kBreakOnFault = 1 << 2,      // Stop in the debugger at the faulty thread.
   kHasMappings = 1 << 3,       // An access that leaves its run of mappings may still be good.
+  kKnowsTensorMaps = 1 << 8,   // The driver encodes them as device/tensor_map.h reads them.
 };
 
 // The number of 64-bit entries in State::sharedMarks and State::blockExits.
@@ -175,6 +188,8 @@ struct State {
   AddressRange hostOnly[2];
   // A kernel that does not know its launch's number belongs to this launch or a later one.
   uint64_t oldestLaunch;
+  uint64_t badTextures;  // BadTexture[badTextureCount]
+  uint64_t badTextureCount;
   uint64_t stackBytes;   // The limit that the program has set, or zero if it is not known.
   uint64_t sharedMarks;  // Zeroed memory for tracking writes to shared memory, or 0.
   uint64_t blockExits;   // Zeroed memory for counting the threads that have exited, or 0.
@@ -187,6 +202,6 @@ struct State {
   uint32_t produced;
   uint64_t lost;  // Faulty accesses that have no record.
 };
-static_assert(sizeof(State) == 168 && offsetof(State, produced) == 156);
+static_assert(sizeof(State) == 184 && offsetof(State, produced) == 172);
 
 }  // namespace cudamem::abi

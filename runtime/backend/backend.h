@@ -194,6 +194,14 @@ struct Rows {
   uint64_t pitchBytes = 0;
 };
 
+// What a texture or a surface is made of: an array, or a range of memory.
+struct TextureMemory {
+  const void* array = nullptr;
+  uint64_t address = 0;
+  uint64_t sizeBytes = 0;
+  uint64_t elementBytes = 0;  // Zero unless it is linear, and its elements are whole bytes.
+};
+
 enum class Limit : uint8_t { StackBytes, HeapBytes };
 using EventHandle = void*;
 
@@ -286,6 +294,11 @@ class Device {
                               StreamHandle /*stream*/, void** /*params*/) {
     return false;
   }
+
+  // Whether it has tensor maps, and encodes them as we read them. `address` is any of its memory.
+  virtual bool hasKnownTensorMaps(uint64_t /*address*/) { return false; }
+  // For a key as in abi::BadTexture.
+  virtual std::optional<TextureMemory> describeTexture(uint64_t /*key*/) { return std::nullopt; }
 
   virtual uint64_t limit(Limit which) = 0;
   virtual Status setLimit(Limit which, uint64_t value) = 0;

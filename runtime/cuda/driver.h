@@ -84,6 +84,9 @@ namespace cudamem::cuda {
   X(cuStreamSynchronize)                         \
   X(cuStreamWaitEvent)                           \
   X(cuStreamWriteValue64)                        \
+  X(cuSurfObjectGetResourceDesc)                 \
+  X(cuTensorMapEncodeTiled)                      \
+  X(cuTexObjectGetResourceDesc)                  \
   X(cuThreadExchangeStreamCaptureMode)
 
 struct Driver {

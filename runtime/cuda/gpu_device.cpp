@@ -10,6 +10,7 @@
 
 #include "cuda/arguments.h"
 #include "cuda/context_ids.h"
+#include "cuda/memory_objects.h"
 #include "support/align.h"
 
 namespace cudamem::cuda {
@@ -430,6 +431,14 @@ class GpuDevice final : public core::Device {
         &blocks, handleAs<CUfunction>(function.driver), static_cast<int>(threads),
         dynamicSharedBytes);
     return static_cast<uint32_t>(blocks);
+  }
+
+  bool hasKnownTensorMaps(uint64_t address) override {
+    return properties_.computeCapability >= 90 && cuda::hasKnownTensorMaps(driver_, address);
+  }
+
+  std::optional<core::TextureMemory> describeTexture(uint64_t key) override {
+    return cuda::describeTexture(driver_, key);
   }
 
   uint64_t limit(core::Limit which) override {

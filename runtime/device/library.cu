@@ -12,6 +12,8 @@
 #include "device/record.h"
 #include "device/scopes.h"
 #include "device/table_lookup.h"
+#include "device/tensor_map.h"
+#include "device/textures.h"
 #include "device/uninit.h"
 #include "device/verdict.h"
 
@@ -234,6 +236,47 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   if (heapBlock != 0) violation.heapBlock = heapBlock + offsetof(HeapBlock, allocated);
   record(*current, violation);
   return changesNothing(verdict.fault);
+}
+
+// Returns whether a tensor copy may go ahead as it is. `base` and `size` are the bounds of the
+// map's address if the host has passed them, or zero.
+CUDAMEM_COLD bool __cudamem_judge_tile(uint32_t site, uint32_t traitBits, abi::LaunchTag tag,
+                                       abi::Handle caller, uint64_t place, bool mayChange,
+                                       uint64_t base, uint64_t size, int32_t x, int32_t y,
+                                       int32_t z, int32_t u, int32_t v) {
+  const abi::State* current = state();
+  if (current == nullptr || (current->flags & abi::kKnowsTensorMaps) == 0) return true;
+  TensorMap map = *static_cast<const TensorMap*>(__builtin_assume_aligned(at<void>(place), 16));
+  TileRow row = lastRowOf(map, {x, y, z, u, v});
+  const FoundBounds known =
+      base != 0 ? FoundBounds{base, size, 1}
+                : __cudamem_find(current->fastDirectory, at<void>(map.address()), 1);
+  if (known.isFound != 0 &&
+      fits({row.address, row.sizeBytes, abi::AccessTraits(0)}, known.base, known.size))
+    return true;
+  // The engine's cache is not the multiprocessor's, which may hold an earlier map.
+  if (mayChange) {
+#pragma unroll
+    for (uint32_t& word : map.words)
+      word = loadFresh<uint32_t>(place + sizeof word * (&word - map.words));
+    row = lastRowOf(map, {x, y, z, u, v});
+  }
+  if (base == 0) base = abi::rootBounds(map.address(), abi::RootState::Unresolved).base;
+  return __cudamem_judge(site, traitBits, 0, tag, caller, row.address, row.sizeBytes, base, size) ||
+         map.extent(0) > abi::kCoordinateOutside;
+}
+
+CUDAMEM_HOT bool __cudamem_has_bad_textures() {
+  return state() != nullptr && state()->badTextureCount != 0;
+}
+
+// Returns whether to perform an instruction on a texture or a surface.
+CUDAMEM_COLD bool __cudamem_judge_texture(uint32_t site, uint32_t traitBits, abi::LaunchTag tag,
+                                          abi::Handle caller, uint64_t key, int32_t index) {
+  const auto [address, sizeBytes, bounds] =
+      useOfBadTexture(*state(), key, index, launchOf(*state(), tag));
+  return __cudamem_judge(site, traitBits, 0, tag, caller, address, sizeBytes, bounds.base,
+                         bounds.size);
 }
 
 CUDAMEM_COLD void __cudamem_trap(uint32_t site, abi::LaunchTag tag, abi::Handle caller) {

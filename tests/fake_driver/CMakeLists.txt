@@ -1,5 +1,5 @@
 # Stand-ins for the driver and CUPTI, under their names, so that the GPU backend runs without a GPU.
-add_library(fake_cuda SHARED driver.cpp graphs.cpp memory.cpp modules.cpp)
+add_library(fake_cuda SHARED driver.cpp graphs.cpp memory.cpp modules.cpp objects.cpp)
 add_library(fake_cupti SHARED cupti.cpp)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13)

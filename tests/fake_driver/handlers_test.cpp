@@ -4,6 +4,7 @@
 #include <functional>
 
 #define __SANITIZE_CUDAMEM__ 1  // NOLINT(bugprone-reserved-identifier)
+#include "device/textures.h"
 #include "include/cudamem.h"
 #include "program.h"
 
@@ -74,6 +75,19 @@ class Handlers : public Program {
   std::vector<Row> queryRows();
   std::vector<Row> lifetimeRows();
   std::vector<Row> imageRows();
+  std::vector<Row> textureRows();
+
+  // What a graph's kernel would make of it.
+  std::string faultOfFetch(uint64_t key, int32_t index) {
+    launch(to);
+    ACCEPTED(cuGraphLaunch, exec, stream);
+    const auto [address, sizeBytes, bounds] =
+        device::useOfBadTexture(stateIn(context), key, index, {});
+    if (sizeBytes == 0 ||
+        device::fits({address, sizeBytes, abi::AccessTraits(0)}, bounds.base, bounds.size))
+      return "";
+    return isFreed(bounds) ? "freed" : "outside";
+  }
 
   CUgraphExec instantiateKernel() {
     const CUDA_KERNEL_NODE_PARAMS wanted{kernel, 1, 1, 1, 32, 1, 1, 0, params};
@@ -536,6 +550,55 @@ std::vector<Handlers::Row> Handlers::lifetimeRows() {
   };
 }
 
+// The object that `create` makes is bad from `spoil` on, and no longer after `destroy`.
+#define GOES_BAD(api, resource, keyBits, create, spoil, destroy)        \
+  ROW(api, const CUDA_RESOURCE_DESC described = resource;               \
+      auto handle = reinterpret_cast<CUtexObject>(&described); create;  \
+      EXPECT_EQ(faultOfFetch(handle | (keyBits), 0), ""); spoil;        \
+      EXPECT_EQ(faultOfFetch(handle | (keyBits), 0), "freed"); destroy; \
+      EXPECT_EQ(faultOfFetch(handle | (keyBits), 0), ""))
+#define TEXTURE_GOES_BAD(api, resource, spoil)                                                   \
+  GOES_BAD(api, resource, 0, ACCEPTED(cuTexObjectCreate, &handle, &described, nullptr, nullptr), \
+           spoil, ACCEPTED(cuTexObjectDestroy, handle))
+#define SURFACE_GOES_BAD(api)                                                                  \
+  GOES_BAD(api, kOfArray, abi::kSurfaceKey, ACCEPTED(cuSurfObjectCreate, &handle, &described), \
+           ACCEPTED(cuArrayDestroy, kOfArray.res.array.hArray),                                \
+           ACCEPTED(cuSurfObjectDestroy, handle))
+
+std::vector<Handlers::Row> Handlers::textureRows() {
+  static const CUDA_RESOURCE_DESC kOfArray{CU_RESOURCE_TYPE_ARRAY,
+                                           {.array = {reinterpret_cast<CUarray>(0x10)}}};
+  static const CUDA_RESOURCE_DESC kOfLevels{CU_RESOURCE_TYPE_MIPMAPPED_ARRAY,
+                                            {.mipmap = {reinterpret_cast<CUmipmappedArray>(0x20)}}};
+  static constexpr auto kOfFloats = [](CUdeviceptr address, size_t sizeBytes) {
+    return CUDA_RESOURCE_DESC{CU_RESOURCE_TYPE_LINEAR,
+                              {.linear = {address, CU_AD_FORMAT_FLOAT, 1, sizeBytes}}};
+  };
+  static constexpr auto kOfRows = [](CUdeviceptr address, size_t height) {
+    return CUDA_RESOURCE_DESC{CU_RESOURCE_TYPE_PITCH2D,
+                              {.pitch2D = {address, CU_AD_FORMAT_FLOAT, 2, 8, height, 512}}};
+  };
+  return {
+    TEXTURE_GOES_BAD(cuTexObjectDestroy, kOfFloats(got = allocate(64), 64), CALL(cuMemFree, got)),
+        TEXTURE_GOES_BAD(cuArrayDestroy, kOfArray,
+                         ACCEPTED(cuArrayDestroy, kOfArray.res.array.hArray)),
+        TEXTURE_GOES_BAD(cuMipmappedArrayDestroy, kOfLevels,
+                         ACCEPTED(cuMipmappedArrayDestroy, kOfLevels.res.mipmap.hMipmappedArray)),
+        SURFACE_GOES_BAD(cuSurfObjectCreate), SURFACE_GOES_BAD(cuSurfObjectDestroy),
+        ROW(
+            cuTexObjectCreate, got = allocate(576);
+            const std::array described{kOfFloats(got, 600), kOfRows(got, 2), kOfRows(got, 3)};
+            std::array<CUtexObject, 3> handles{}; for (size_t i = 0; i < handles.size(); ++i) {
+              handles[i] = reinterpret_cast<CUtexObject>(&described[i]);
+              ACCEPTED(cuTexObjectCreate, &handles[i], &described[i], nullptr, nullptr);
+            } EXPECT_EQ(faultOfFetch(handles[0], 143), "");
+            EXPECT_EQ(faultOfFetch(handles[0], 144), "outside");
+            EXPECT_EQ(faultOfFetch(handles[0], 150), "");
+            EXPECT_EQ(faultOfFetch(handles[0], -1), ""); EXPECT_EQ(faultOfFetch(handles[1], 0), "");
+            EXPECT_EQ(faultOfFetch(handles[2], 0), "outside")),
+  };
+}
+
 TEST_F(Handlers, Allocations) { check(allocationRows()); }
 TEST_F(Handlers, Copies) { check(copyRows()); }
 TEST_F(Handlers, Launches) { check(launchRows()); }
@@ -543,12 +606,13 @@ TEST_F(Handlers, Graphs) { check(graphRows()); }
 TEST_F(Handlers, Waits) { check(waitRows()); }
 TEST_F(Handlers, Queries) { check(queryRows()); }
 TEST_F(Handlers, Images) { check(imageRows()); }
+TEST_F(Handlers, Textures) { check(textureRows()); }
 TEST_F(Handlers, Lifetimes) { check(lifetimeRows()); }
 
 TEST_F(Handlers, HaveARowEach) {
   std::set<std::string> listed;
   for (const auto& rows : {allocationRows(), copyRows(), launchRows(), graphRows(), waitRows(),
-                           queryRows(), lifetimeRows(), imageRows()}) {
+                           queryRows(), lifetimeRows(), imageRows(), textureRows()}) {
     for (const Row& row : rows) listed.insert(row.symbol);
   }
   std::set<std::string> intercepted;

@@ -193,6 +193,7 @@ Status Graphs::run(const void* exec, Launch& launch, bool mayWait, Real issue) {
   std::optional<HangWatch::Scope> watched;
   for (const std::shared_ptr<ContextState>& context : *all) {
     context->provisions().applyStackLimit();
+    context->textures().refresh();
     if (readsTable) tableReads.emplace_back(contexts, *context, launch, /*knowsItsNumber=*/false);
     if (context->id() == launch.stream.context) watched.emplace(hangs_, *context, launch);
   }

@@ -43,7 +43,10 @@ class Builder {
           "without a GPU, CUDA calls work only in checked files: if another file was to allocate "
           "this, its call failed, and that file needs -fsanitize-cudamem too");
     }
-    if (record_.fault == abi::Fault::ConstantWrite) {
+    if (record_.fault == abi::Fault::UseAfterFree && record_.address == 0) {
+      finding_.address = finding_.sizeBytes = std::nullopt;
+      finding_.message = "the array behind this texture or surface has been freed";
+    } else if (record_.fault == abi::Fault::ConstantWrite) {
       finding_.space = abi::Space::Constant;
       finding_.message = "device code cannot write to constant memory";
     } else if (record_.fault == abi::Fault::LocalAtomic) {

@@ -1,6 +1,9 @@
 #include "core/kernels/launch_plan.h"
 
 #include <algorithm>
+#include <cstring>
+
+#include "device/tensor_map.h"
 
 namespace cudamem::core {
 namespace {
@@ -40,6 +43,16 @@ bool reachIsSafe(const Root& root, const abi::RootInfo& info, const proof::Reach
   return target && !needsLookup(*target, info);
 }
 
+// A kernel has copies for a map that is left empty, but does not make them.
+bool tensorFits(const ProofInput& input, const Root& root, const abi::RootInfo& info) {
+  device::TensorMap map{};
+  std::memcpy(&map, static_cast<const std::byte*>(input.params[info.param]) + info.offsetBytes,
+              sizeof map);
+  return root.address == 0 || map.elementBytes() == 0 ||
+         (root.isLive() && !needsLookup(root, info) &&
+          root.address - root.bounds.base + map.spanBytes() <= root.bounds.size);
+}
+
 bool suitsLean(const Kernel& kernel, std::span<const Root> roots) {
   const std::span<const abi::RootInfo> infos = kernel.facts->roots;
   for (size_t i = 0; i < roots.size(); ++i) {
@@ -60,6 +73,7 @@ void settleSeams(const ProofInput& input, std::span<Root> roots) {
   const Kernel& kernel = input.kernel;
   // What is reached through an end pointer lies below it.
   const auto leadsUp = [&](size_t root) {
+    if ((kernel.facts->roots[root].flags & abi::kRootOfTensorMap) != 0) return true;
     if (!kernel.proof) return false;
     const proof::Outcome outcome = evaluate(input);
     if (!outcome.holds || root >= outcome.roots.size()) return false;
@@ -77,6 +91,11 @@ void settleSeams(const ProofInput& input, std::span<Root> roots) {
 
 bool proofHolds(const ProofInput& input, std::span<const Root> roots, AddressSpace& memory) {
   const Kernel& kernel = input.kernel;
+  for (size_t i = 0; i < roots.size(); ++i) {
+    const abi::RootInfo& info = kernel.facts->roots[i];
+    if ((info.flags & abi::kRootOfTensorMap) != 0 && !tensorFits(input, roots[i], info))
+      return false;
+  }
   if (!kernel.proof) return kernel.facts->info.proofBytes == 0;
   const proof::Outcome outcome = evaluate(input);
   if (!outcome.holds || outcome.roots.size() > roots.size()) return false;

@@ -58,6 +58,7 @@ uint64_t ContextState::createState() {
     info("cuda-gdb is attached, and will stop in the faulty thread");
     state_.flags |= abi::kBreakOnFault;
   }
+  if (base != 0 && device_->hasKnownTensorMaps(base)) state_.flags |= abi::kKnowsTensorMaps;
   if (parts_.backend.hasNoOtherMemory()) state_.flags |= abi::kUnknownIsInvalid;
   // Memory that other code registered unseen may lie there, so this needs a complete table.
   if (!properties_.readsPageableMemory && parts_.memory.isComplete()) {

@@ -16,6 +16,7 @@
 #include "core/state/provisions.h"
 #include "core/state/record_ring.h"
 #include "core/state/table_feed.h"
+#include "core/state/textures.h"
 #include "core/streams/stream_order.h"
 #include "support/options.h"
 
@@ -45,6 +46,7 @@ class ContextState {
   KernelCatalog& kernels() { return kernels_; }
   Provisions& provisions() { return provisions_; }
   Guards& guards() { return guards_; }
+  Textures& textures() { return textures_; }
   // The address of some of its memory, or zero without a State.
   [[nodiscard]] uint64_t stateAddress() const { return stateAddress_; }
   // These two are null without a State.
@@ -76,6 +78,7 @@ class ContextState {
   Provisions provisions_;
   std::optional<RecordRing> ring_;
   Guards guards_{parts_.guards, *device_};
+  Textures textures_{parts_.memory, parts_.kernels.launches, *device_, stateAddress_};
   Quarantine quarantine_;
   Quarantine streamQuarantine_;
   GapBudget gaps_{properties_.memoryBytes};

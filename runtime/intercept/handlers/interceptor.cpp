@@ -4,9 +4,9 @@ namespace cudamem::intercept {
 namespace {
 
 const Interceptor* findInterceptor(std::string_view symbol) {
-  for (const auto family :
-       {allocationInterceptors(), copyInterceptors(), graphInterceptors(), imageInterceptors(),
-        launchInterceptors(), lifetimeInterceptors(), queryInterceptors(), waitInterceptors()}) {
+  for (const auto family : {allocationInterceptors(), copyInterceptors(), graphInterceptors(),
+                            imageInterceptors(), launchInterceptors(), lifetimeInterceptors(),
+                            queryInterceptors(), textureInterceptors(), waitInterceptors()}) {
     for (const Interceptor& row : family) {
       if (symbol == row.symbol) return &row;
     }

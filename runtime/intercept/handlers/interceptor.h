@@ -125,6 +125,7 @@ std::span<const Interceptor> imageInterceptors();
 std::span<const Interceptor> launchInterceptors();
 std::span<const Interceptor> lifetimeInterceptors();
 std::span<const Interceptor> queryInterceptors();
+std::span<const Interceptor> textureInterceptors();
 std::span<const Interceptor> waitInterceptors();
 
 // The stream among a call's last arguments, or null.

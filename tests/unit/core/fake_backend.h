@@ -146,6 +146,7 @@ class FakeBackend : public Backend {
   std::map<Limit, uint64_t> limits{{Limit::StackBytes, 1024}, {Limit::HeapBytes, 8 * kMiB}};
   std::vector<KernelNode> kernelNodes{KernelNode{}};  // Of every graph.
   std::set<std::string> refusedInGraphs;
+  TextureMemory texture;  // Of every handle.
 
   // What they look at.
   std::vector<NodeChange> nodeChanges;
@@ -270,6 +271,7 @@ class FakeDevice : public Device {
     ++backend_.directLaunches;
     return backend_.acceptsDirectLaunches;
   }
+  std::optional<TextureMemory> describeTexture(uint64_t) override { return backend_.texture; }
   uint64_t limit(Limit which) override { return backend_.limits[which]; }
   Status setLimit(Limit which, uint64_t value) override {
     backend_.limits[which] = value;

@@ -28,6 +28,37 @@ TEST_F(LaunchTest, OneThreadTooManyRunsWithChecks) {
   EXPECT_EQ(launch(block + 2, 8).variant, "full");
 }
 
+TEST_F(LaunchTest, ATensorMapMustFitItsBufferForTheProofToHold) {
+  defineKernel(abi::kProofCoversAll, 0, abi::kRootOfTensorMap);
+  const uint64_t block = allocate(256);
+  const auto variantFor = [&](uint32_t floats) {
+    std::array<uint32_t, 32> map{static_cast<uint32_t>(block), static_cast<uint32_t>(block >> 32),
+                                 7 << 7};
+    map[8] = floats - 1;
+    void* params[] = {map.data()};
+    return launch(0, {.shape = {{1, 1, 1}, {1, 1, 1}, 0}, .params = params}).variant;
+  };
+  EXPECT_EQ(variantFor(64), "plain");
+  EXPECT_EQ(variantFor(65), "full");
+  free(block);
+  EXPECT_EQ(variantFor(64), "full");
+}
+
+TEST_F(LaunchTest, ABadTextureCallsForFullChecks) {
+  defineKernel(abi::kProofCoversAll | abi::kUsesTextures);
+  sanitizer().memory.setObservation(Observation::FromTheStart);
+  const uint64_t out = allocate(4);
+  const uint64_t texels = allocate(64);
+  backend.texture = {.address = texels, .sizeBytes = 64, .elementBytes = 4};
+  Textures& textures = sanitizer().contexts.current()->textures();
+  textures.add(1);
+  EXPECT_EQ(launch(out, 1).variant, "plain");
+  free(texels);
+  EXPECT_EQ(launch(out, 1).variant, "full");
+  textures.remove(1);
+  EXPECT_EQ(launch(out, 1).variant, "plain");
+}
+
 TEST_F(LaunchTest, LeanRunsWhenTheProofCoversSome) {
   defineKernel(0);
   EXPECT_EQ(launch(allocate(128), 32).variant, "lean");

@@ -39,7 +39,7 @@ class SanitizerTest : public testing::Test {
     std::filesystem::remove(logPath_);
   }
 
-  void defineKernel(uint32_t flags, uint32_t moduleFlags = 0) {
+  void defineKernel(uint32_t flags, uint32_t moduleFlags = 0, uint16_t rootFlags = 0) {
     for (const char* name :
          {"fill", "fill__cudamem_plain_ab", "fill__cudamem_lean_ab", "fill__cudamem_full_ab"}) {
       backend.functions[name] = {.registers = 32};
@@ -60,8 +60,11 @@ class SanitizerTest : public testing::Test {
                                .paramCount = 1,
                                .rootCount = 1,
                                .proofBytes = static_cast<uint32_t>(proofBytes.size())};
-    define("fill__cudamem_info", std::as_bytes(std::span(proofBytes)), info, abi::ParamInfo{0, 8},
-           abi::RootInfo{.flags = abi::kRootWritten | abi::kRootUsedByLean, .leanAlignment = 4});
+    define("fill__cudamem_info", std::as_bytes(std::span(proofBytes)), info,
+           abi::ParamInfo{0, (rootFlags & abi::kRootOfTensorMap) != 0 ? 128U : 8U},
+           abi::RootInfo{
+               .flags = static_cast<uint16_t>(abi::kRootWritten | abi::kRootUsedByLean | rootFlags),
+               .leanAlignment = 4});
     const std::string_view json = R"({"strings": ["/src/demo.cu", "fill"],
         "frames": [[0, 1, 17, 12, 0]], "variables": [], "kernels": [{"id": 7, "name": 1}],
         "sites": [{"frames": [0], "access": 1, "space": 0, "size": 4, "alignment": 4}]})";
@@ -114,7 +117,7 @@ class SanitizerTest : public testing::Test {
   Launched launch(uint64_t root, LaunchRequest request) {
     void* params[] = {&root};
     request.kernel = &backend.functions.at("fill");
-    request.params = params;
+    if (request.params == nullptr) request.params = params;
     Launched launched;
     launched.status = sanitizer().launcher.launch(
         at(25, "cudaLaunchKernel"), request, [&](const void* kernel, void** newParams) {

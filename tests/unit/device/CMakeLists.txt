@@ -1,1 +1,1 @@
-cudamem_add_unit_test(device_test SOURCES verdict_test.cpp)
+cudamem_add_unit_test(device_test SOURCES tensor_map_test.cpp verdict_test.cpp)
