@@ -1,6 +1,7 @@
 """`cudamem instrument`, on nvcc's PTX and on text that is not PTX."""
 
 import os
+from pathlib import Path
 
 from workspace import CUDAMEM, DEMO, TOOLKIT, Workspace
 
@@ -36,11 +37,20 @@ class Instrument(Workspace):
 
     def test_it_says_what_it_could_not_check(self):
         odd = KERNEL.format(name="odd", body="frobnicate.sync")
-        fetch = "tex.1d.v4.u32.s32 {%r1, %r2, %r3, %r4}, [%rd1, {%r0}]; st.u32 [%rd1], %r1"
+        fetch = "multimem.ld_reduce.add.u32 %r1, [%rd1]; st.u32 [%rd1], %r1"
         output = self.instrument(HEADER + STORE + odd + KERNEL.format(name="fetch", body=fetch))
         self.assertIn("odd is not checked: we do not know the instruction frobnicate", output)
-        self.assertRegex(output, r"in\.ptx:22:.*what tex touches")
+        self.assertRegex(output, r"in\.ptx:22:.*what multimem touches")
         self.assertIn("2 of 3 kernels rewritten", output)
+
+    def test_tensor_copies_and_textures_are_checked(self):
+        for program in ("tensor_map_outruns_buffer", "texture_over_bad_memory"):
+            source = Path(__file__).parents[1] / f"programs/memory/{program}.cu"
+            nvcc = (TOOLKIT / "bin/nvcc", "-ptx", "-arch=sm_90", f"-I{source.parents[1]}")
+            self.call(*nvcc, source, "-o", "a.ptx")
+            self.assertNotIn("not checked", self.instrument((self.folder / "a.ptx").read_text()))
+            self.assertRegex((self.folder / "out.ptx").read_text(), "judge_(tile|texture)")
+            self.call(TOOLKIT / "bin/ptxas", "-arch=sm_90", "out.ptx")
 
     def test_an_unchecked_kernel_can_still_name_a_checked_one(self):
         parent = KERNEL.format(name="parent", body="mov.u64 %rd2, store")
