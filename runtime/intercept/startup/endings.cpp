@@ -120,8 +120,9 @@ void onFault(int number, siginfo_t* info, void* context) {
 void catchAbruptExits() {
   owner = getpid();
   const auto* replacement = reinterpret_cast<const void*>(&exitAbruptly);
-  redirectImports("_exit", reinterpret_cast<const void*>(&_exit), replacement);
-  redirectImports("_Exit", reinterpret_cast<const void*>(&_Exit), replacement);
+  const Redirection exits[] = {{"_exit", reinterpret_cast<const void*>(&_exit), replacement},
+                               {"_Exit", reinterpret_cast<const void*>(&_Exit), replacement}};
+  redirectImports(exits);
 }
 
 void catchFatalSignals() {

@@ -14,18 +14,12 @@
 namespace cudamem::intercept {
 namespace {
 
-struct Redirection {
-  std::string_view name;
-  uintptr_t original;
-  uintptr_t replacement;
-};
-
 class LoadedObject {
  public:
   explicit LoadedObject(const dl_phdr_info& info)
       : base_(info.dlpi_addr), segments_(info.dlpi_phdr, info.dlpi_phnum) {}
 
-  void apply(const Redirection& redirection) const {
+  void apply(std::span<const Redirection> redirections) const {
     const auto* symbols = pointerAt<Elf64_Sym>(DT_SYMTAB);
     const auto* names = pointerAt<char>(DT_STRTAB);
     if (symbols == nullptr || names == nullptr) return;
@@ -34,12 +28,15 @@ class LoadedObject {
       for (const Elf64_Rela& relocation :
            std::span(pointerAt<Elf64_Rela>(table), valueOf(size) / sizeof(Elf64_Rela))) {
         const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-        if (symbol.st_name == 0 || names + symbol.st_name != redirection.name) continue;
+        if (symbol.st_name == 0) continue;
+        const auto found = std::ranges::find(redirections, std::string_view(names + symbol.st_name),
+                                             &Redirection::name);
+        if (found == redirections.end()) continue;
         auto* slot = reinterpret_cast<uintptr_t*>(base_ + relocation.r_offset);
         // A slot that is not bound yet leads into the object itself. Any other value is another
         // tool's, or shows that the object is still being loaded.
-        if (*slot == redirection.original || isIn(PT_LOAD, *slot))
-          write(slot, redirection.replacement);
+        if (*slot == core::addressOf(found->original) || isIn(PT_LOAD, *slot))
+          write(slot, core::addressOf(found->replacement));
       }
     }
   }
@@ -89,17 +86,16 @@ class LoadedObject {
 
 }  // namespace
 
-void redirectImports(std::string_view name, const void* original, const void* replacement) {
+void redirectImports(std::span<const Redirection> redirections) {
   const int savedErrno = errno;
-  Redirection redirection{name, core::addressOf(original), core::addressOf(replacement)};
   const auto visit = [](dl_phdr_info* info, size_t /*size*/, void* data) {
     const std::string_view path = info->dlpi_name;
     if (!path.substr(path.rfind('/') + 1).starts_with("libcudamem")) {
-      LoadedObject(*info).apply(*static_cast<Redirection*>(data));
+      LoadedObject(*info).apply(*static_cast<std::span<const Redirection>*>(data));
     }
     return 0;
   };
-  dl_iterate_phdr(visit, &redirection);
+  dl_iterate_phdr(visit, &redirections);
   errno = savedErrno;
 }
 
