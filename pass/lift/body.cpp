@@ -1,5 +1,6 @@
 #include "lift/body.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "ir/functions.h"
@@ -134,8 +135,7 @@ class BodyLifter {
 
   void liftDirective(const ptx::Statement& directive) {
     if (directive.is("loc")) return locations_.follow(directive);
-    if (directive.is("callprototype") || directive.is("calltargets"))
-      throw Unsupported("it calls through a pointer");
+    if (directive.is("callprototype") || directive.is("calltargets")) return;
     if (directive.is("pragma") && !directive.operands.empty()) {
       StringRef text = StringRef(directive.operands[0]).trim('"');
       if (text == "nounroll") rolled_.push_back(ir_.GetInsertBlock());
@@ -207,7 +207,11 @@ class BodyLifter {
     if (instruction.is("brx")) return liftSwitch(instruction);
     if (instruction.is("ret") || (instruction.is("exit") && source_.isKernel)) return liftReturn();
     if (instruction.is("bra")) throw Unsupported("we cannot read its branch");
-    emitAssembly(ir_, ir_.getVoidTy(), instruction.opcode[0] + ";", "", {}, ptx::Effect::Other);
+    emitEnd(instruction.opcode[0]);
+  }
+
+  void emitEnd(const std::string& opcode) {
+    emitAssembly(ir_, ir_.getVoidTy(), opcode + ";", "", {}, ptx::Effect::Other);
     liftReturn();
   }
 
@@ -236,11 +240,48 @@ class BodyLifter {
     SmallVector<StringRef, 4> results;
     if (!operands.empty() && operands[0].starts_with("("))
       results = ptx::elementsOf(operands.consume_front());
-    Function* callee =
-        operands.empty() ? nullptr : frame_.symbols().function(operands.consume_front());
-    if (callee == nullptr) throw Unsupported("it calls through a pointer");
-    const auto names =
-        operands.empty() ? SmallVector<StringRef, 4>() : ptx::elementsOf(operands[0]);
+    if (operands.empty()) throw Unsupported("we cannot read its call");
+    const StringRef target = operands.consume_front();
+    SmallVector<StringRef, 4> names;
+    if (!operands.empty() && operands[0].starts_with("(")) names = ptx::elementsOf(operands[0]);
+    if (Function* callee = frame_.symbols().function(target))
+      return emitCall(callee, results, names);
+    liftVirtualCall(frame_.read(target, 64), results, names);
+  }
+
+  SmallVector<uint64_t> sizesOf(ArrayRef<StringRef> params) {
+    return map_to_vector(params, [&](StringRef name) -> uint64_t {
+      const auto* slot = dyn_cast_or_null<AllocaInst>(frame_.findMemory(name));
+      if (slot == nullptr) throw Unsupported("it calls through a pointer, and passes registers");
+      return function_.getDataLayout().getTypeStoreSize(slot->getAllocatedType());
+    });
+  }
+
+  void liftVirtualCall(Value* address, ArrayRef<StringRef> results, ArrayRef<StringRef> names) {
+    Symbols& symbols = frame_.symbols();
+    BasicBlock* rest = newBlock();
+    for (const VirtualFunction* target :
+         symbols.virtualFunctions().fitting(sizesOf(results), sizesOf(names))) {
+      // The object may point to any of its tables, so each must be a variable that we know.
+      for (const auto& [table, slot] : target->slots) symbols.variable(table);
+      const auto [table, slot] = target->slots.front();
+      LoadInst* known =
+          ir_.CreateLoad(address->getType(),
+                         ir_.CreateConstGEP1_64(address->getType(), symbols.variable(table), slot));
+      known->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(ir_.getContext(), {}));
+      BasicBlock* calling = newBlock();
+      BasicBlock* next = newBlock();
+      ir_.CreateCondBr(ir_.CreateICmpEQ(address, known), calling, next);
+      goOnIn(calling);
+      emitCall(symbols.function(target->function), results, names);
+      ir_.CreateBr(rest);
+      goOnIn(next);
+    }
+    emitEnd("trap");
+    goOnIn(rest);
+  }
+
+  void emitCall(Function* callee, ArrayRef<StringRef> results, ArrayRef<StringRef> names) {
     if (names.size() != callee->arg_size() ||
         results.size() > (callee->getReturnType()->isVoidTy() ? 0 : 1) ||
         callee->getCallingConv() == CallingConv::PTX_Kernel) {

@@ -16,13 +16,16 @@ namespace {
 
 using Failures = MapVector<Function*, std::string>;
 
-Failures liftWanted(const ptx::Module& source, Module& module, Symbols& symbols) {
+Failures liftWanted(Module& module, Symbols& symbols) {
   Failures failures;
-  Locations locations(source, module);
+  Locations locations(module);
   for (size_t next = 0; next < symbols.wanted().size(); ++next) {
-    const auto [function, text] = symbols.wanted()[next];
+    const auto [function, source] = symbols.wanted()[next];
+    symbols.enter(*source.file);
+    locations.enter(*source.file);
     try {
-      liftBody(*function, *text, symbols, locations);
+      liftBody(*function, *source.symbol, symbols, locations);
+      if (source.file->isDebug) forbidContractions(*function);
     } catch (const std::runtime_error& reason) {
       failures[function] = reason.what();
     }
@@ -30,20 +33,14 @@ Failures liftWanted(const ptx::Module& source, Module& module, Symbols& symbols)
   return failures;
 }
 
-}  // namespace
-
-Lifted lift(const ptx::Module& source, StringRef name, StringRef onlyKernel, LLVMContext& context) {
-  Lifted lifted{std::make_unique<Module>(name, context), {}};
-  Module& module = *lifted.module;
-  module.setTargetTriple(Triple("nvptx64-nvidia-cuda"));
-  module.setDataLayout(module.getTargetTriple().computeDataLayout());
-  Symbols symbols(source, module);
-  for (const ptx::Variable& variable : source.variables) {
+void wantRoots(const ptx::Module& file, StringRef onlyKernel, Symbols& symbols, Lifted& lifted) {
+  symbols.enter(file);
+  for (const ptx::Variable& variable : file.variables) {
     const bool isData =
         variable.space != "shared" && !variable.isExtern && !variable.type.ends_with("ref");
     if (onlyKernel.empty() && isData) symbols.variable(variable.name);
   }
-  for (const ptx::Function& kernel : source.functions) {
+  for (const ptx::Function& kernel : file.functions) {
     if (!kernel.isKernel || kernel.body.empty() ||
         (!onlyKernel.empty() && kernel.name != onlyKernel))
       continue;
@@ -53,8 +50,23 @@ Lifted lift(const ptx::Module& source, StringRef name, StringRef onlyKernel, LLV
       lifted.unlifted[kernel.name.str()] = reason.what();
     }
   }
+}
 
-  Failures failures = liftWanted(source, module, symbols);
+}  // namespace
+
+Lifted lift(const ptx::Program& program, StringRef onlyKernel, LLVMContext& context) {
+  const ArrayRef<ptx::Module> files = program.files();
+  Lifted lifted{std::make_unique<Module>(files.front().path, context), {}, {}};
+  Module& module = *lifted.module;
+  module.setTargetTriple(Triple("nvptx64-nvidia-cuda"));
+  module.setDataLayout(module.getTargetTriple().computeDataLayout());
+  Symbols symbols(program, module);
+  for (const ptx::Module& file : onlyKernel.empty() ? files : files.take_front())
+    wantRoots(file, onlyKernel, symbols, lifted);
+
+  Failures failures = liftWanted(module, symbols);
+  for (const auto& [source, variable] : symbols.variables())
+    lifted.variables[variable->getName().str()] = source;
   for (size_t next = 0; next < failures.size(); ++next) {
     const auto [function, reason] = *(failures.begin() + static_cast<ptrdiff_t>(next));
     for (User* call : function->users())
@@ -67,7 +79,6 @@ Lifted lift(const ptx::Module& source, StringRef name, StringRef onlyKernel, LLV
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
     if (!isKernel(function)) function.setLinkage(GlobalValue::InternalLinkage);
-    if (source.isDebug) forbidContractions(function);
     tidyLifted(function);
   }
   retypePointerParameters(module);

@@ -7,18 +7,18 @@
 #include <memory>
 #include <string>
 
-#include "ptx/module.h"
+#include "ptx/program.h"
 
 namespace cudamem::pass {
 
 struct Lifted {
   std::unique_ptr<llvm::Module> module;
-  std::map<std::string, std::string> unlifted;  // The kernels that it lacks, and why.
+  std::map<std::string, std::string> unlifted;            // The kernels that it lacks, and why.
+  std::map<std::string, const ptx::Variable*> variables;  // By their names in the IR.
 };
 
-// Lifts one kernel, or with an empty name all kernels and variables, and whatever they use. `name`
-// stands for the PTX in the places of code that has no lines.
-Lifted lift(const ptx::Module& source, llvm::StringRef name, llvm::StringRef onlyKernel,
-            llvm::LLVMContext& context);
+// Lifts one kernel of the first file, or with an empty name all kernels and variables, and whatever
+// they use.
+Lifted lift(const ptx::Program& program, llvm::StringRef onlyKernel, llvm::LLVMContext& context);
 
 }  // namespace cudamem::pass

@@ -22,18 +22,22 @@ std::string baseNameOf(StringRef symbol) {
 
 }  // namespace
 
-Locations::Locations(const ptx::Module& source, Module& module)
-    : source_(source),
-      builder_(module),
-      ptxFile_(builder_.createFile(module.getSourceFileName(), "")) {
+Locations::Locations(Module& module)
+    : builder_(module), ptxFile_(builder_.createFile(module.getSourceFileName(), "")) {
   module.addModuleFlag(Module::Warning, "Debug Info Version", DEBUG_METADATA_VERSION);
   builder_.createCompileUnit(dwarf::DW_LANG_C_plus_plus, ptxFile_, "cudamem", true, "", 0, "",
                              DICompileUnit::DebugDirectivesOnly);
 }
 
+void Locations::enter(const ptx::Module& file) {
+  if (std::exchange(source_, &file) == &file) return;
+  ptxFile_ = builder_.createFile(file.path, "");
+  inlined_.clear();
+}
+
 DIFile* Locations::fileNumbered(unsigned number) {
-  const auto found = source_.files.find(number);
-  if (found == source_.files.end()) return ptxFile_;
+  const auto found = source_->files.find(number);
+  if (found == source_->files.end()) return ptxFile_;
   SmallString<256> path(found->second);
   sys::path::remove_dots(path, /*remove_dot_dot=*/true);
   return builder_.createFile(path, "");
@@ -75,7 +79,7 @@ void Locations::follow(const ptx::Statement& loc) {
                                builder_.createLexicalBlockFile(scope, fileNumbered(call[0])));
     }
     DISubprogram*& known = inlined_[words[kNameWord]];
-    if (known == nullptr) known = describe(source_.debugStrings.lookup(words[kNameWord]), file);
+    if (known == nullptr) known = describe(source_->debugStrings.lookup(words[kNameWord]), file);
     scope = known;
   }
   current_ = latest_[here] = DILocation::get(scope->getContext(), here[1], here[2],

@@ -12,11 +12,13 @@ namespace cudamem::pass {
 
 class Locations {
  public:
-  Locations(const ptx::Module& source, llvm::Module& module);
+  explicit Locations(llvm::Module& module);
   ~Locations() { builder_.finalize(); }
   Locations(const Locations&) = delete;
   Locations& operator=(const Locations&) = delete;
 
+  // The functions that follow are this file's.
+  void enter(const ptx::Module& file);
   void beginFunction(llvm::Function& function, const ptx::Function& source);
   void follow(const ptx::Statement& loc);
   [[nodiscard]] llvm::DILocation* of(const ptx::Statement& instruction) const;
@@ -27,7 +29,7 @@ class Locations {
   llvm::DIFile* fileNumbered(unsigned number);
   llvm::DISubprogram* describe(llvm::StringRef symbol, llvm::DIFile* file);
 
-  const ptx::Module& source_;
+  const ptx::Module* source_ = nullptr;
   llvm::DIBuilder builder_;
   llvm::DIFile* ptxFile_;
   llvm::StringMap<llvm::DISubprogram*> inlined_;  // By the labels of their names.

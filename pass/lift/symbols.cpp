@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/Constants.h>
+#include <llvm/Support/xxhash.h>
 
 #include "ir/address_spaces.h"
 #include "lift/unsupported.h"
@@ -32,10 +33,10 @@ Function* declareSystemCall(Module& module, StringRef name) {
   if (name == "__assertfail") return declare(nothing, pointer, pointer, word, pointer, size);
   if (name == "cudaGraphSetConditional") return declare(nothing, size, word);
   if (name == "cudaGraphLaunch") return declare(word, size, size);
-  if (name.starts_with("cuda") || name.starts_with("__cuda")) {
+  if (ptx::isOfDeviceRuntime(name)) {
     throw Unsupported("it calls the device runtime, as for a launch from the device");
   }
-  throw Unsupported("it calls a function of another file, as with -rdc");
+  throw Unsupported("it calls a function of another file, whose PTX we lack");
 }
 
 void addDirective(Function& kernel, const ptx::Statement& directive) {
@@ -112,28 +113,21 @@ Type* typeOfParam(LLVMContext& context, const ptx::Variable& param) {
   return ArrayType::get(Type::getIntNTy(context, wordBytes * 8), param.sizeBytes / wordBytes);
 }
 
-Symbols::Symbols(const ptx::Module& source, Module& module) : module_(module) {
-  for (const ptx::Variable& variable : source.variables) {
-    if (!variable.isExtern || !variables_.contains(variable.name))
-      variables_[variable.name] = &variable;
-  }
-  for (const ptx::Function& function : source.functions) {
-    if (!function.body.empty() || !functions_.contains(function.name))
-      functions_[function.name] = &function;
-  }
+GlobalVariable* Symbols::variable(StringRef name) {
+  return variable(program_.variable(*file_, name));
 }
 
-GlobalVariable* Symbols::variable(StringRef name) {
-  if (GlobalValue* known = made_.lookup(name)) return dyn_cast<GlobalVariable>(known);
-  const ptx::Variable* source = variables_.lookup(name);
-  if (source == nullptr) return nullptr;
-  GlobalVariable* variable = define(*source);
-  made_[name] = variable;
+GlobalVariable* Symbols::variable(ptx::Found<ptx::Variable> source) {
+  if (!source) return nullptr;
+  if (GlobalVariable* known = variables_.lookup(source.symbol)) return known;
+  GlobalVariable* variable = define(*source.symbol);
+  // Another file has its own variable of this name. PTX does not allow the suffix that LLVM adds.
+  if (variable->getName() != source->name)
+    variable->setName(source->name + "$cudamem" + Twine(variables_.size()));
+  variables_[source.symbol] = variable;
   // Those that it points to come after it, and may point back.
-  if (Constant* value = initialValueOf(*source);
-      value != nullptr && value->getType() == variable->getValueType()) {
+  if (Constant* value = initialValueOf(source, cast<ArrayType>(variable->getValueType())))
     variable->setInitializer(value);
-  }
   return variable;
 }
 
@@ -141,7 +135,7 @@ GlobalVariable* Symbols::define(const ptx::Variable& source) {
   const bool isShared = source.space == "shared";
   if (source.type.ends_with("ref")) throw Unsupported("it uses a texture or surface reference");
   if (source.isExtern && !isShared)
-    throw Unsupported("it uses a variable of another file, as with -rdc");
+    throw Unsupported("it uses a variable of another file, whose PTX we lack");
   const unsigned bits = std::clamp(ptx::bitsOfType(source.type), 8U, 64U);
   Type* type =
       ArrayType::get(Type::getIntNTy(module_.getContext(), bits), source.sizeBytes * 8 / bits);
@@ -158,49 +152,53 @@ GlobalVariable* Symbols::define(const ptx::Variable& source) {
 }
 
 // Zero for what we cannot read. On a GPU the program's own variable is used, with its own value.
-Constant* Symbols::elementOf(StringRef text, IntegerType* type) {
+Constant* Symbols::elementOf(const ptx::Module& file, StringRef text, IntegerType* type) {
   const unsigned bits = type->getBitWidth();
   if (const auto number = ptx::integerLiteral(text))
     return ConstantInt::get(type, *number, false, true);
   if (const auto real = ptx::floatLiteral(text, bits)) return ConstantInt::get(type, *real);
   auto [name, offset] = ptx::sumIn(text);
   if (name.consume_front("generic(")) name.consume_back(")");
-  const ptx::Variable* source = variables_.lookup(name);
-  if (bits != 64 || source == nullptr || source->isExtern || made_.size() > kMaxLinkedVariables) {
+  // Lifted code only compares a function's address.
+  if (program_.function(file, name)) return ConstantInt::get(type, xxh3_64bits(name), false, true);
+  const ptx::Found<ptx::Variable> source = program_.variable(file, name);
+  if (bits != 64 || !source || source->isExtern || variables_.size() > kMaxLinkedVariables)
     return ConstantInt::get(type, 0);
-  }
   Constant* pointer = ConstantExpr::getAddrSpaceCast(
-      variable(name), PointerType::get(type->getContext(), kGenericSpace));
+      variable(source), PointerType::get(type->getContext(), kGenericSpace));
   return ConstantExpr::getAdd(
       ConstantExpr::getPtrToInt(pointer, type),
       ConstantInt::getSigned(type, ptx::integerLiteral(offset).value_or(0)));
 }
 
-Constant* Symbols::initialValueOf(const ptx::Variable& source) {
-  if (source.initializer.empty() || source.sizeBytes > kMaxInitialisedBytes) return nullptr;
-  auto* type = cast<ArrayType>(made_[source.name]->getValueType());
+Constant* Symbols::initialValueOf(ptx::Found<ptx::Variable> source, ArrayType* type) {
+  if (source->initializer.empty() || source->sizeBytes > kMaxInitialisedBytes) return nullptr;
   auto* element = cast<IntegerType>(type->getElementType());
   SmallVector<StringRef> words;
-  SplitString(source.initializer, words, "{}, \t\r\n");
+  SplitString(source->initializer, words, "{}, \t\r\n");
   SmallVector<Constant*> elements(type->getNumElements(), ConstantInt::get(element, 0));
-  for (auto [value, word] : zip(elements, words)) value = elementOf(word, element);
+  for (auto [value, word] : zip(elements, words)) value = elementOf(*source.file, word, element);
   return ConstantArray::get(type, elements);
 }
 
-Function* Symbols::function(StringRef name) {
-  if (GlobalValue* known = made_.lookup(name)) return dyn_cast<Function>(known);
-  const ptx::Function* source = functions_.lookup(name);
-  if (source == nullptr) return nullptr;
-  Function* function = source->body.empty() ? declareSystemCall(module_, name)
-                       : source->isKernel   ? declareKernel(module_, *source)
-                                            : declareFunction(module_, *source);
+Function* Symbols::function(StringRef name) { return function(program_.function(*file_, name)); }
+
+Function* Symbols::function(ptx::Found<ptx::Function> source) {
+  if (!source) return nullptr;
+  if (Function* known = functions_.lookup(source.symbol)) return known;
+  Function* function = source->body.empty() ? declareSystemCall(module_, source->name)
+                       : source->isKernel   ? declareKernel(module_, *source.symbol)
+                                            : declareFunction(module_, *source.symbol);
   function->setDoesNotThrow();
   if (!source->body.empty()) {
     function->setConvergent();
     wanted_.emplace_back(function, source);
   }
-  made_[name] = function;
-  return function;
+  return functions_[source.symbol] = function;
+}
+
+const VirtualFunctions& Symbols::virtualFunctions() {
+  return virtualFunctions_ ? *virtualFunctions_ : virtualFunctions_.emplace(program_);
 }
 
 }  // namespace cudamem::pass

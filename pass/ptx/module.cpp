@@ -26,6 +26,12 @@ std::string decodeString(StringRef quoted) {
   return text;
 }
 
+Linkage linkageOf(const Statement& declaration) {
+  if (declaration.has("weak") || declaration.has("common")) return Linkage::Weak;
+  return declaration.has("visible") || declaration.has("extern") ? Linkage::Strong
+                                                                 : Linkage::Private;
+}
+
 class Reader {
  public:
   explicit Reader(StringRef text) : rest_(text) {}
@@ -207,7 +213,7 @@ class Reader {
   }
 
   static Function readSignature(StringRef head, StringRef text, const Statement& statement) {
-    Function function{.isKernel = statement.has("entry")};
+    Function function{.isKernel = statement.has("entry"), .linkage = linkageOf(statement)};
     text = text.split(function.isKernel ? ".entry" : ".func").second.ltrim();
     if (text.starts_with(".attribute")) text = text.split("))").second;
     function.results = takeParams(text, statement.line);
@@ -232,6 +238,7 @@ class Reader {
 
 SmallVector<Variable, 1> variablesOf(const Statement& declaration) {
   Variable common{.isExtern = declaration.has("extern"),
+                  .linkage = linkageOf(declaration),
                   .isPointer = declaration.has("ptr"),
                   .isTypedPointer = declaration.has("ptr") && declaration.has("global")};
   uint64_t alignment = 0;
@@ -270,10 +277,12 @@ SmallVector<Variable, 1> variablesOf(const Statement& declaration) {
   return variables;
 }
 
-Module readModule(StringRef text) {
+Module readModule(StringRef text, StringRef path) {
   if (text.size() > kMaxModuleBytes) throw Error(1, "the module is larger than 1 GiB");
   text.consume_front("\xef\xbb\xbf");
-  return Reader(text.rtrim('\0')).read();
+  Module module = Reader(text.rtrim('\0')).read();
+  module.path = path;
+  return module;
 }
 
 }  // namespace cudamem::ptx

@@ -21,6 +21,8 @@ class Error : public std::runtime_error {
       : std::runtime_error(("line " + llvm::Twine(line) + ": " + what).str()) {}
 };
 
+enum class Linkage : uint8_t { Private, Weak, Strong };
+
 struct Variable {
   std::string name;
   std::string space;  // "global", "reg".
@@ -31,6 +33,7 @@ struct Variable {
   uint64_t registers = 0;  // The N of name<N>.
   bool isArray = false;
   bool isExtern = false;
+  Linkage linkage = Linkage::Private;
   bool isPointer = false;       // A kernel's parameter that says so.
   bool isTypedPointer = false;  // And names its space, as Triton does and nvcc does not.
   llvm::StringRef initializer;
@@ -43,6 +46,7 @@ llvm::SmallVector<Variable, 1> variablesOf(const Statement& declaration);
 struct Function {
   llvm::StringRef name;
   bool isKernel = false;
+  Linkage linkage = Linkage::Private;
   std::vector<Variable> results;
   std::vector<Variable> params;
   std::vector<Statement> directives;  // .maxntid and the like.
@@ -53,6 +57,7 @@ struct Function {
 
 // It points into the text.
 struct Module {
+  std::string path;      // Stands for it in the places of code that has no lines.
   unsigned version = 0;  // 87 for 8.7.
   std::string target;    // "sm_90a"
   bool isDebug = false;  // Built with -G, so that ptxas optimises nothing.
@@ -64,6 +69,6 @@ struct Module {
 };
 
 // Throws Error.
-Module readModule(llvm::StringRef text);
+Module readModule(llvm::StringRef text, llvm::StringRef path = "");
 
 }  // namespace cudamem::ptx

@@ -1,10 +1,13 @@
 // What the runtime asks the rewriter, and how it answers.
 //
-//   rewriter describe FILE KERNEL
-//   rewriter variant FILE KERNEL NAME REGISTERS
+//   rewriter describe KERNEL EXTENT FILE...
+//   rewriter variant KERNEL NAME REGISTERS EXTENT FILE...
+//   rewriter symbols FILE
 //
-// NAME is a variant's, and REGISTERS what the kernel takes without checks. The answer, on standard
-// output, is a list of parts. If the first is not empty, it says why the kernel cannot be checked.
+// The kernel is in the first file, and the others are linked with it. EXTENT says whether they are
+// all of its image's code. NAME is a variant's, and REGISTERS what the kernel takes without checks.
+// The answer, on standard output, is a list of parts. If the first is not empty, it says why the
+// kernel cannot be checked.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +20,13 @@
 
 namespace cudamem::abi {
 
+inline constexpr char kWholeExtent[] = "whole";
+inline constexpr char kPartExtent[] = "part";
+
+// The reason that more files can remove.
+inline constexpr char kNeedsWholeProgram[] =
+    "it calls through a pointer, and may be linked with code whose PTX we lack";
+
 enum DescriptionPart : uint8_t {
   kReasonPart,
   kKernelInfoPart,  // As abi/image.h lays out these two.
@@ -28,6 +38,11 @@ enum DescriptionPart : uint8_t {
 // variables through the table of globals. A row's address is zero, or that of a private copy of
 // something that never changes.
 inline constexpr size_t kPtxPart = 1;
+
+// Each part from this one on is a role and then a name. Any kernel counts as strong, unless it is
+// weak.
+inline constexpr size_t kFirstSymbolPart = 1;
+enum class SymbolRole : char { Strong = 'S', Weak = 'W', Undefined = 'U', PrivateVariable = 'P' };
 
 // Each after its length, and then an end that shows that nothing is missing.
 inline std::string joinParts(std::span<const std::string> parts) {

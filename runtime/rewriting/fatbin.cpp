@@ -1,5 +1,6 @@
 #include "rewriting/fatbin.h"
 
+#include <elf.h>
 #include <lz4.h>
 #include <zstd.h>
 
@@ -77,6 +78,38 @@ std::string_view extentOfImage(const void* image) {
 }
 
 bool isCubin(const void* image) { return startsWith(static_cast<const char*>(image), kElfMagic); }
+
+std::string_view extentOfCubin(const void* cubin) {
+  const auto* bytes = static_cast<const char*>(cubin);
+  const auto header = read<Elf64_Ehdr>({bytes, sizeof(Elf64_Ehdr)});
+  // The tables of sections and of segments come last.
+  return {bytes, std::max(header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize,
+                          header.e_phoff + uint64_t{header.e_phnum} * header.e_phentsize)};
+}
+
+bool isFatbin(std::string_view bytes) { return read<uint32_t>(bytes) == kFatbinMagic; }
+
+bool isPtx(std::string_view bytes) {
+  return bytes.substr(0, bytes.find('\0')).find(".version") != std::string_view::npos;
+}
+
+bool isHostObject(std::string_view bytes) {
+  return read<uint32_t>(bytes) == kElfMagic && read<Elf64_Ehdr>(bytes).e_machine != EM_CUDA;
+}
+
+std::vector<std::string_view> fatbinsIn(std::string_view object) {
+  constexpr FatbinHeader kStart{kFatbinMagic, 1, sizeof(FatbinHeader), 0};
+  const std::string_view start(reinterpret_cast<const char*>(&kStart),
+                               offsetof(FatbinHeader, entriesBytes));
+  std::vector<std::string_view> fatbins;
+  for (size_t at = 0; (at = object.find(start, at)) != std::string_view::npos;
+       at += fatbins.back().size()) {
+    const uint64_t entriesBytes = read<FatbinHeader>(object.substr(at)).entriesBytes;
+    fatbins.push_back(
+        object.substr(at, sizeof kStart + std::min<uint64_t>(entriesBytes, object.size())));
+  }
+  return fatbins;
+}
 
 std::vector<std::string_view> unitsOfImage(const void* image) {
   std::vector<std::string_view> units;

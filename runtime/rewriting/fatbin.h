@@ -29,6 +29,14 @@ struct ImageEntry {
 std::string_view extentOfImage(const void* image);
 
 bool isCubin(const void* image);
+// Of one that a compiler made or accepted.
+std::string_view extentOfCubin(const void* cubin);
+
+// These take any bytes.
+bool isFatbin(std::string_view bytes);
+bool isPtx(std::string_view bytes);
+bool isHostObject(std::string_view bytes);
+std::vector<std::string_view> fatbinsIn(std::string_view object);
 
 // The fatbins of the files that -rdc linked into such an image.
 std::vector<std::string_view> unitsOfImage(const void* image);

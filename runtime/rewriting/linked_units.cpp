@@ -1,68 +1,76 @@
 #include "rewriting/linked_units.h"
 
-#include <set>
-#include <sstream>
+#include <algorithm>
+#include <span>
+
+#include "abi/rewriter.h"
 
 namespace cudamem::core {
-namespace {
 
-struct Definition {
-  std::string name;
-  const ImageEntry* unit;
-  bool isKernel;
-  bool isWeak;
-};
-
-// nvcc begins each on a line such as `.weak .func (.param .b32 result) name(`.
-void addDefinitions(const ImageEntry& unit, std::vector<Definition>& definitions) {
-  std::istringstream text(unpack(unit).value_or(""));
-  for (std::string line; std::getline(text, line);) {
-    const bool isKernel = line.find(".entry ") != std::string::npos;
-    const bool isWeak = line.starts_with(".weak ");
-    const bool isShared = isWeak || line.starts_with(".visible ");
-    const size_t end = line.rfind('(');
-    if (!line.starts_with('.') || end == std::string::npos ||
-        !(isKernel || (isShared && line.find(".func ") != std::string::npos))) {
-      continue;
-    }
-    const size_t begin = line.rfind(' ', end) + 1;
-    if (begin < end)
-      definitions.push_back({line.substr(begin, end - begin), &unit, isKernel, isWeak});
+void LinkIndex::add(const ImageEntry& ptx, const std::vector<std::string>& symbols) {
+  if (!symbols[abi::kReasonPart].empty()) {
+    problem_ = symbols[abi::kReasonPart];
+    return addClosedFile();
   }
+  File file{&ptx, {}};
+  for (const std::string& symbol : std::span(symbols).subspan(abi::kFirstSymbolPart)) {
+    if (symbol.empty()) continue;
+    const auto role = static_cast<abi::SymbolRole>(symbol[0]);
+    const std::string name = symbol.substr(1);
+    if (role == abi::SymbolRole::PrivateVariable) privateVariables_.insert(name);
+    if (role == abi::SymbolRole::Undefined || role == abi::SymbolRole::Weak)
+      file.needs.emplace_back(name, role == abi::SymbolRole::Weak);
+    if (role != abi::SymbolRole::Strong && role != abi::SymbolRole::Weak) continue;
+    Definition& known = definitions_.try_emplace(name, Definition{files_.size()}).first->second;
+    if (role == abi::SymbolRole::Strong) known = {files_.size(), known.strongCount + 1};
+  }
+  files_.push_back(std::move(file));
 }
 
-}  // namespace
+PtxFiles LinkIndex::filesFor(const std::string& kernel) const {
+  const auto own = definitions_.find(kernel);
+  if (own == definitions_.end() || own->second.strongCount > 1) return {};
+  std::vector<size_t> chosen{own->second.file};
+  PtxFiles result;
+  for (size_t next = 0; next < chosen.size(); ++next) {
+    const File& file = files_[chosen[next]];
+    result.files.push_back(file.ptx);
+    for (const auto& [name, isWeak] : file.needs) {
+      const auto found = definitions_.find(name);
+      if (found == definitions_.end() || (isWeak && found->second.strongCount == 0)) continue;
+      if (std::ranges::count(chosen, found->second.file) == 0) chosen.push_back(found->second.file);
+    }
+  }
+  result.isWhole = isWhole_ && chosen.size() == files_.size();
+  return result;
+}
 
-LinkedUnits::Index LinkedUnits::indexFor(uint32_t ptxArchitecture,
-                                         uint32_t binaryArchitecture) const {
-  std::vector<Definition> definitions;
+PtxFiles LinkIndex::allFilesFor(const std::string& kernel) const {
+  PtxFiles result = filesFor(kernel);
+  for (const File& file : files_) {
+    if (std::ranges::count(result.files, file.ptx) == 0) result.files.push_back(file.ptx);
+  }
+  result.isWhole = isWhole_;
+  return result;
+}
+
+bool LinkIndex::isAmbiguous(const std::string& variable) const {
+  return privateVariables_.count(variable) + definitions_.count(variable) > 1;
+}
+
+const LinkIndex& LinkedUnits::indexFor(Architectures architectures, ListSymbols list) const {
+  const std::lock_guard lock(mutex_);
+  const auto [found, isNew] = indices_.try_emplace(architectures);
+  LinkIndex& index = found->second;
+  if (!isNew) return index;
   for (const std::vector<ImageEntry>& entries : units_) {
-    if (const ImageEntry* unit = choosePtx(entries, ptxArchitecture, binaryArchitecture))
-      addDefinitions(*unit, definitions);
-  }
-  std::multiset<std::string_view> strong;
-  for (const Definition& each : definitions) {
-    if (!each.isWeak) strong.insert(each.name);
-  }
-  std::set<const ImageEntry*> doubtful;
-  for (const Definition& each : definitions) {
-    if (strong.count(each.name) > (each.isWeak ? 0 : 1)) doubtful.insert(each.unit);
-  }
-  Index index;
-  for (const Definition& each : definitions) {
-    if (each.isKernel)
-      index.try_emplace(each.name, doubtful.contains(each.unit) ? nullptr : each.unit);
+    if (const ImageEntry* ptx = choosePtx(entries, architectures.ptx, architectures.binary)) {
+      index.add(*ptx, list(*ptx));
+    } else {
+      index.addClosedFile();
+    }
   }
   return index;
-}
-
-const ImageEntry* LinkedUnits::find(const std::string& kernel, uint32_t ptxArchitecture,
-                                    uint32_t binaryArchitecture) const {
-  const std::lock_guard lock(mutex_);
-  const auto [index, isNew] = indices_.try_emplace({ptxArchitecture, binaryArchitecture});
-  if (isNew) index->second = indexFor(ptxArchitecture, binaryArchitecture);
-  const auto found = index->second.find(kernel);
-  return found != index->second.end() ? found->second : nullptr;
 }
 
 }  // namespace cudamem::core

@@ -11,6 +11,12 @@ namespace {
 
 constinit thread_local const char* ptxOfCubins = nullptr;
 
+void addUnitsOfCubin(ProgramImage& made, const void* image) {
+  if (isCubin(image)) made.madeOf = madeCubins().find(image);
+  if (made.madeOf == nullptr) return;
+  for (const std::string& file : *made.madeOf) made.units.add(file);
+}
+
 }  // namespace
 
 void setPtxOfCubins(const char* ptx) { ptxOfCubins = ptx; }
@@ -22,6 +28,7 @@ void ProgramImages::add(const void* handle, const void* image) {
   auto made = std::make_shared<ProgramImage>();
   made->entries = entriesOf(bytes);
   made->takesArrays = takesArrays;
+  addUnitsOfCubin(*made, image);
   // What cudart loads stays until it is unloaded, and may be hundreds of megabytes.
   Dl_info object;
   const bool staysPut = bytes.data() != image && dladdr(bytes.data(), &object) != 0;
@@ -41,6 +48,7 @@ void ProgramImages::addFile(const void* handle, const char* path) {
   made->copy = std::move(bytes).str();
   made->takesArrays = ptxOfCubins != nullptr && isCubin(made->copy.c_str());
   if (made->takesArrays) made->copy = ptxOfCubins;
+  addUnitsOfCubin(*made, made->copy.c_str());
   made->entries = entriesOf(made->copy);
   insert(handle, std::move(made));
 }

@@ -6,12 +6,14 @@
 #include <mutex>
 
 #include "rewriting/linked_units.h"
+#include "rewriting/made_cubins.h"
 
 namespace cudamem::core {
 
 struct ProgramImage {
   std::string copy;  // Empty if the entries lie in a loaded object.
   std::vector<ImageEntry> entries;
+  std::shared_ptr<const CodeFiles> madeOf;  // Holds the units of a cubin that we saw being made.
   LinkedUnits units;
   // It comes from a compiler in Python, which passes a pointer into each array and never its end.
   bool takesArrays = false;

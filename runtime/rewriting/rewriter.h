@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <set>
+#include <span>
 
 #include "abi/variants.h"
 #include "rewriting/cache.h"
@@ -22,8 +23,15 @@ class Rewriter {
   };
   explicit Rewriter(const Settings& settings);
 
-  Answer describe(const ImageEntry& ptx, const std::string& kernel);
-  Answer emit(const ImageEntry& ptx, const std::string& kernel, abi::Variant variant,
+  // It points into the image.
+  struct Described {
+    Answer answer;
+    PtxFiles ptx;
+    const LinkIndex* index = nullptr;  // Null if the image is one file.
+  };
+  Described describe(const ProgramImage& image, const std::string& kernel,
+                     Architectures architectures);
+  Answer emit(const PtxFiles& ptx, const std::string& kernel, abi::Variant variant,
               uint32_t plainRegisters);
 
   // The same text, never freed.
@@ -32,8 +40,9 @@ class Rewriter {
   ProgramImages images;
 
  private:
-  // `words` are those of the command, without the program and the file.
-  Answer ask(const ImageEntry& ptx, std::vector<std::string> words);
+  // `words` are those of the command, between the program and the files.
+  Answer ask(std::vector<std::string> words, std::span<const ImageEntry* const> files,
+             std::string_view subject);
 
   const Settings settings_;
   Cache cache_;

@@ -1,9 +1,10 @@
 """`cudamem instrument`, on nvcc's PTX and on text that is not PTX."""
 
 import os
+import subprocess
 from pathlib import Path
 
-from workspace import CUDAMEM, DEMO, TOOLKIT, Workspace
+from workspace import CLANG, CUDAMEM, DEMO, INPUTS, PREFIX, TOOLKIT, Workspace
 
 HEADER = ".version 8.8\n.target sm_90\n.address_size 64\n"
 KERNEL = """.visible .entry {name}(.param .u64 out) {{
@@ -78,6 +79,26 @@ class Instrument(Workspace):
             self.instrument(HEADER + kernel.format(offset=offset))
             full = self.call("sed", "-n", r"/\.entry k__cudamem_full/,/^}/p", "out.ptx")
             self.assertEqual("lookup_slow" in full, is_looked_up, offset)
+
+    def test_several_files_are_lifted_as_one_program(self):
+        source, rewriter = INPUTS / "two_halves.cu", PREFIX / "libexec/cudamem/rewriter"
+        for half in ("MAIN", "OTHER"):
+            flags = ["-arch=sm_90", "-rdc=true", "-lineinfo", f"-D{half}"]
+            self.call(TOOLKIT / "bin/nvcc", "-ptx", *flags, source, "-o", half)
+        self.write("WEAK", HEADER + ".weak .func (.param .b32 r) _Z4hookv() { trap; }")
+        self.call(rewriter, "bitcode", "MAIN", "WEAK", "OTHER", "both.bc")
+        host = ["--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", "MAIN"]
+        self.call(CLANG, "-fsanitize-cudamem", *host, "-DMAIN", source, CUDAMEM_DEVICE_IR="both.bc")
+        output = self.call("./a.out", CUDAMEM_OPTIONS="backend=cpu", status=66)
+        self.assertRegex(output, r"(?s)at weigh .*two_halves.cu:\d+.*variable 'weights'")
+        self.assertRegex(output, r"(?s)main half\n.*other half\n.*sum 142\n")
+        self.assertIn("1 finding", output)
+
+        # The variant for a GPU, between the lengths that frame an answer's parts.
+        command = [rewriter, "variant", "total", "full", "32", "whole", "MAIN", "OTHER"]
+        answer = subprocess.check_output(command, cwd=self.folder)
+        (self.folder / "full.ptx").write_bytes(answer[16:-8])
+        self.assertEqual(self.call(TOOLKIT / "bin/ptxas", "-arch=sm_90", "full.ptx"), "")
 
     def test_line_ends_do_not_matter(self):
         self.instrument(HEADER + STORE)

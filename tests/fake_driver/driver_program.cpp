@@ -1,7 +1,7 @@
 // driver_program HOW FILE KERNEL STEP...
 //
 // Loads an image as HOW says, and takes the steps with its kernel. The fake driver prints what
-// runs.
+// runs. To `link`, FILE is a list with commas.
 
 #include <cuda.h>
 #include <cudamem.h>
@@ -14,6 +14,7 @@
 #include <fstream>
 #include <iterator>
 #include <span>
+#include <sstream>
 #include <string>
 
 namespace {
@@ -24,12 +25,34 @@ void require(bool holds, const char* what) {
   std::exit(1);
 }
 
-CUfunction load(const std::string& how, const char* path, const char* name) {
+std::string contentOf(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
-  std::string image(std::istreambuf_iterator<char>(file), {});
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+// The first as data, and the others as files.
+void* link(const char* paths) {
+  CUlinkState state = nullptr;
+  cuLinkCreate(0, nullptr, nullptr, &state);
+  std::istringstream list(paths);
+  std::string path;
+  std::getline(list, path, ',');
+  std::string first = contentOf(path);
+  cuLinkAddData(state, CU_JIT_INPUT_PTX, first.data(), first.size(), "", 0, nullptr, nullptr);
+  while (std::getline(list, path, ','))
+    cuLinkAddFile(state, CU_JIT_INPUT_OBJECT, path.c_str(), 0, nullptr, nullptr);
+  void* cubin = nullptr;
+  cuLinkComplete(state, &cubin, nullptr);
+  return cubin;
+}
+
+CUfunction load(const std::string& how, const char* path, const char* name) {
+  std::string image = contentOf(path);
   CUmodule module = nullptr;
   if (how == "file") {
     cuModuleLoad(&module, path);
+  } else if (how == "link") {
+    cuModuleLoadData(&module, link(path));
   } else if (how == "library") {
     cuLibraryLoadData(reinterpret_cast<CUlibrary*>(&module), image.data(), nullptr, nullptr, 0,
                       nullptr, nullptr, 0);

@@ -25,6 +25,9 @@ KERNELS = """.version 8.8
   ret;
 }
 """
+CALLER = """extern __device__ int variable; __device__ void put(int* to, int value);
+extern "C" __global__ void fill(int** out) { put(*out, variable); }"""
+CALLEE = "__device__ int variable; __device__ void put(int* to, int value) { *to = value; }"
 LAUNCH = (PROGRAM, "data", "kernels.ptx", "fill", "launch")
 
 
@@ -66,6 +69,31 @@ class Rewriting(Workspace):
         output = self.run_checked(PROGRAM, "data", "closed", "fill", "launch", status=67)
         self.assertIn("original fill(a)", output)
         self.assertRegex(output, r"unchecked: 1 launch of 1 kernel \(fill\).*nvcc -arch=sm_90")
+
+    def test_what_the_driver_links_is_checked_if_its_parts_have_ptx(self):
+        nvcc = [TOOLKIT / "bin/nvcc", "-arch=sm_90", "-rdc=true"]
+        self.call(*nvcc, "-ptx", self.write("caller.cu", CALLER))
+        self.call(*nvcc, "-c", self.write("callee.cu", CALLEE))
+        self.write("closed.a", "!<arch>")
+        output = self.run_checked(PROGRAM, "link", "caller.ptx,closed.a,callee.o", "fill", "launch")
+        self.assertIn("checked fill(a)", output)
+        output = self.run_checked(
+            PROGRAM, "link", "caller.ptx,closed.a", "fill", "launch", status=67
+        )
+        self.assertRegex(output, r"(?s)original fill\(a\).*of another file, whose PTX we lack")
+
+    def test_cubins_of_nvrtc_and_nvjitlink_are_checked(self):
+        if not all((TOOLKIT / "include" / name).exists() for name in ("nvrtc.h", "nvJitLink.h")):
+            self.skipTest("the toolkit lacks NVRTC or nvJitLink")
+        source = SOURCE.with_name("compiling_program.cu")
+        libraries = [f"-L{FAKE}", "-lcuda", "-lnvrtc", "-lnvJitLink", "--cudart=none"]
+        paths = [f"-Xlinker=-rpath={folder}" for folder in TOOLKIT.glob("lib*")]
+        self.call(TOOLKIT / "bin/nvcc", "-x", "c++", source, *libraries, *paths, "-o", "jit")
+        self.assertIn("checked fill(a)", self.run_checked("./jit", "whole", CALLEE + CALLER))
+        self.assertIn("checked fill(a)", self.run_checked("./jit", "-O3", CALLER, CALLEE))
+        self.assertIn(
+            "original fill(a)", self.run_checked("./jit", "-O0", CALLER, CALLEE, status=67)
+        )
 
     def test_an_unknown_opcode_leaves_only_its_kernel_unchecked(self):
         script = '"$0" data kernels.ptx fill launch && "$0" data kernels.ptx odd launch replay'

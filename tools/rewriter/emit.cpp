@@ -21,19 +21,13 @@ constexpr unsigned kOldestArchitecture = 75;
 constexpr unsigned kOldestVersion = 81;
 constexpr char kFeatures[] = "+ptx81";
 
-unsigned architectureOf(const ptx::Module& source) {
-  unsigned number = 0;
-  StringRef(source.target).drop_front(strlen("sm_")).consumeInteger(10, number);
-  return number;
-}
-
 // All that is particular to a newer one is carried as text.
-std::string processorFor(const ptx::Module& source) {
-  const unsigned number = architectureOf(source);
+std::string processorFor(const ptx::Program& source) {
+  const unsigned number = ptx::architectureOf(source.target());
   return number >= 90 ? "sm_90" : number >= 80 ? "sm_80" : "sm_75";
 }
 
-std::string compile(Module& module, const ptx::Module& source) {
+std::string compile(Module& module, const ptx::Program& source) {
   LLVMInitializeNVPTXTargetInfo();
   LLVMInitializeNVPTXTarget();
   LLVMInitializeNVPTXTargetMC();
@@ -93,7 +87,7 @@ std::vector<GlobalVariable*> reachVariablesThroughTable(Module& module) {
   return variables;
 }
 
-void setTarget(Module& module, const ptx::Module& source) {
+void setTarget(Module& module, const ptx::Program& source) {
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
     function.addFnAttr("target-cpu", processorFor(source));
@@ -101,16 +95,17 @@ void setTarget(Module& module, const ptx::Module& source) {
   }
 }
 
-std::string headerFor(const ptx::Module& source) {
-  const unsigned version = std::max(source.version, kOldestVersion);
-  const std::string target =
-      architectureOf(source) < kOldestArchitecture ? processorFor(source) : source.target;
+std::string headerFor(const ptx::Program& source) {
+  const unsigned version = std::max(source.version(), kOldestVersion);
+  const std::string target = ptx::architectureOf(source.target()) < kOldestArchitecture
+                                 ? processorFor(source)
+                                 : source.target();
   return (".version " + Twine(version / 10) + "." + Twine(version % 10) + "\n.target " + target +
           "\n.address_size 64\n")
       .str();
 }
 
-std::string emitPtx(Module& module, const ptx::Module& source,
+std::string emitPtx(Module& module, const ptx::Program& source,
                     function_ref<bool(StringRef)> isDeclared) {
   StripDebugInfo(module);
   for (GlobalVariable& variable : module.globals()) {

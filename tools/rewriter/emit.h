@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "ptx/module.h"
+#include "ptx/program.h"
 
 namespace cudamem::rewriter {
 
@@ -17,13 +17,13 @@ namespace cudamem::rewriter {
 std::vector<llvm::GlobalVariable*> reachVariablesThroughTable(llvm::Module& module);
 
 // Gives each function the target that `source` is for.
-void setTarget(llvm::Module& module, const ptx::Module& source);
+void setTarget(llvm::Module& module, const ptx::Program& source);
 
 // The three directives that a module begins with.
-std::string headerFor(const ptx::Module& source);
+std::string headerFor(const ptx::Program& source);
 
 // Without a header, and without declarations of the names that `isDeclared` elsewhere.
-std::string emitPtx(llvm::Module& module, const ptx::Module& source,
+std::string emitPtx(llvm::Module& module, const ptx::Program& source,
                     llvm::function_ref<bool(llvm::StringRef)> isDeclared);
 
 }  // namespace cudamem::rewriter

@@ -33,9 +33,31 @@ void writeFile(StringRef path, StringRef bytes) {
   }
 }
 
-int rewriteFile(Output output, StringRef from, StringRef to) {
-  const auto text = readFile(from);
-  const Rewritten rewritten = rewriteModule(ptx::readModule(text->getBuffer()), from, output);
+using Extent = ptx::Program::Extent;
+
+// The program points into the texts.
+class Files {
+ public:
+  explicit Files(ArrayRef<StringRef> paths) : paths_(paths) {
+    for (const StringRef path : paths) texts_.push_back(readFile(path));
+  }
+
+  [[nodiscard]] ptx::Program read(Extent extent) const {
+    std::vector<ptx::Module> modules;
+    for (const auto& [path, text] : zip_equal(paths_, texts_))
+      modules.push_back(ptx::readModule(text->getBuffer(), path));
+    return {std::move(modules), extent};
+  }
+
+ private:
+  ArrayRef<StringRef> paths_;
+  std::vector<std::unique_ptr<MemoryBuffer>> texts_;
+};
+
+int rewriteFiles(Output output, ArrayRef<StringRef> from, StringRef to) {
+  // PTX may yet be linked with anything.
+  const Extent extent = output == Output::Bitcode ? Extent::Whole : Extent::Part;
+  const Rewritten rewritten = rewriteModule(Files(from).read(extent), output);
   writeFile(to, rewritten.bytes);
   for (const std::string& gap : rewritten.gaps) outs() << gap << '\n';
   outs() << rewritten.checkedKernels << " of " << rewritten.kernels << " kernels rewritten\n";
@@ -43,10 +65,12 @@ int rewriteFile(Output output, StringRef from, StringRef to) {
 }
 
 // What is wrong with the PTX is an answer too.
-int answer(StringRef file, StringRef kernel, function_ref<Answer(const Question&)> ask) {
-  const auto text = readFile(file);
+int answer(StringRef extent, ArrayRef<StringRef> paths,
+           function_ref<Answer(const ptx::Program&)> ask) {
+  const Files files(paths);
   try {
-    outs() << abi::joinParts(ask({ptx::readModule(text->getBuffer()), file, kernel}));
+    outs() << abi::joinParts(
+        ask(files.read(extent == abi::kWholeExtent ? Extent::Whole : Extent::Part)));
   } catch (const ptx::Error& error) {
     outs() << abi::joinParts(Answer{std::string("we cannot read its PTX: ") + error.what()});
   }
@@ -54,24 +78,31 @@ int answer(StringRef file, StringRef kernel, function_ref<Answer(const Question&
 }
 
 int run(ArrayRef<StringRef> words) {
-  if (words.size() == 3 && words[0] == "describe")
-    return answer(words[1], words[2], describeKernel);
+  if (words.size() == 2 && words[0] == "symbols") {
+    return answer(abi::kPartExtent, words.drop_front(),
+                  [](const ptx::Program& program) { return listSymbols(program.files().front()); });
+  }
+  if (words.size() >= 4 && words[0] == "describe") {
+    return answer(words[2], words.drop_front(3),
+                  [&](const ptx::Program& program) { return describeKernel({program, words[1]}); });
+  }
   for (const abi::VariantInfo& variant : abi::kVariants) {
     unsigned registers = 0;
-    if (words.size() != 5 || words[0] != "variant" || words[3] != variant.name ||
-        words[4].getAsInteger(10, registers))
+    if (words.size() < 6 || words[0] != "variant" || words[2] != variant.name ||
+        words[3].getAsInteger(10, registers))
       continue;
-    return answer(words[1], words[2], [&](const Question& question) {
-      return emitVariant(question, variant.variant, registers);
+    return answer(words[4], words.drop_front(5), [&](const ptx::Program& program) {
+      return emitVariant({program, words[1]}, variant.variant, registers);
     });
   }
   if (words.size() == 3 && words[0] == "checked")
-    return rewriteFile(Output::CheckedPtx, words[1], words[2]);
+    return rewriteFiles(Output::CheckedPtx, words[1], words[2]);
   if (words.size() == 3 && words[0] == "unchecked")
-    return rewriteFile(Output::UncheckedPtx, words[1], words[2]);
-  if (words.size() == 3 && words[0] == "bitcode")
-    return rewriteFile(Output::Bitcode, words[1], words[2]);
-  errs() << "usage: rewriter checked|unchecked|bitcode FILE OUT, or as abi/rewriter.h says\n";
+    return rewriteFiles(Output::UncheckedPtx, words[1], words[2]);
+  if (words.size() >= 3 && words[0] == "bitcode")
+    return rewriteFiles(Output::Bitcode, words.drop_front().drop_back(), words.back());
+  errs() << "usage: rewriter checked|unchecked FILE OUT, bitcode FILE... OUT, or as abi/rewriter.h "
+            "says\n";
   return kUsageStatus;
 }
 

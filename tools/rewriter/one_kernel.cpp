@@ -8,6 +8,7 @@
 #include "abi/rewriter.h"
 #include "lift/lifter.h"
 #include "pipeline/device_pass.h"
+#include "ptx/operands.h"
 #include "rewriter/emit.h"
 
 using namespace llvm;
@@ -18,7 +19,7 @@ namespace {
 class CheckedKernel {
  public:
   CheckedKernel(const Question& question, unsigned plainRegisters)
-      : lifted_(pass::lift(question.source, question.file, question.kernel, context_)) {
+      : lifted_(pass::lift(question.source, question.kernel, context_)) {
     if (!whyNot().empty()) return;
     setTarget(module(), question.source);
     pass::DevicePass(module(), {.isWholeProgram = true, .plainRegisters = plainRegisters})
@@ -26,6 +27,9 @@ class CheckedKernel {
   }
 
   [[nodiscard]] Module& module() const { return *lifted_.module; }
+  [[nodiscard]] const ptx::Variable& sourceOf(const GlobalVariable& variable) const {
+    return *lifted_.variables.at(variable.getName().str());
+  }
   [[nodiscard]] std::string whyNot() const {
     if (!lifted_.unlifted.empty()) return lifted_.unlifted.begin()->second;
     return module().empty() ? "its module's PTX lacks it" : "";
@@ -84,6 +88,30 @@ bool keepOnly(Module& module, StringRef kernel, abi::Variant variant) {
 
 }  // namespace
 
+Answer listSymbols(const ptx::Module& file) {
+  using Role = abi::SymbolRole;
+  Answer answer{""};
+  const auto add = [&](Role role, StringRef name) {
+    answer.push_back(static_cast<char>(role) + name.str());
+  };
+  const auto roleOf = [](ptx::Linkage linkage, bool isDefinition) {
+    if (!isDefinition) return Role::Undefined;
+    return linkage == ptx::Linkage::Weak ? Role::Weak : Role::Strong;
+  };
+  for (const ptx::Variable& variable : file.variables) {
+    const bool isPrivate = variable.linkage == ptx::Linkage::Private;
+    add(isPrivate ? Role::PrivateVariable : roleOf(variable.linkage, !variable.isExtern),
+        variable.name);
+  }
+  for (const ptx::Function& function : file.functions) {
+    const bool isLinked =
+        function.linkage != ptx::Linkage::Private && !ptx::isOfDeviceRuntime(function.name);
+    if (function.isKernel || isLinked)
+      add(roleOf(function.linkage, !function.body.empty()), function.name);
+  }
+  return answer;
+}
+
 Answer describeKernel(const Question& question) {
   const CheckedKernel checked(question, 0);
   if (!checked.whyNot().empty()) return {checked.whyNot()};
@@ -104,14 +132,16 @@ Answer emitVariant(const Question& question, abi::Variant variant, unsigned plai
   std::string text = headerFor(question.source);
   StringSet<> copied;
   for (GlobalVariable* variable : reachVariablesThroughTable(module)) {
-    const auto source = find_if(question.source.variables, [&](const ptx::Variable& each) {
-      return each.name == variable->getName();
-    });
-    if (!neverChanges(*source)) {
+    const ptx::Variable& source = checked.sourceOf(*variable);
+    if (!neverChanges(source)) {
       variable->replaceAllUsesWith(Constant::getNullValue(variable->getType()));
       variable->eraseFromParent();
-    } else if (copied.insert(source->name).second) {
-      text.append(source->text).append("\n");
+    } else if (copied.insert(variable->getName()).second) {
+      text += ptx::replaceNames(source.text,
+                                [&](StringRef name) {
+                                  return (name == source.name ? variable->getName() : name).str();
+                                }) +
+              "\n";
     }
   }
   return {"", text + emitPtx(module, question.source,

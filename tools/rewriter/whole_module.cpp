@@ -73,20 +73,21 @@ std::string withKernelsRenamed(const ptx::Module& source, const StringMap<std::s
 
 }  // namespace
 
-Rewritten rewriteModule(const ptx::Module& source, StringRef name, Output output) {
+Rewritten rewriteModule(const ptx::Program& program, Output output) {
+  const ptx::Module& source = program.files().front();
   if (is_contained(map_range(source.variables, std::mem_fn(&ptx::Variable::name)),
                    abi::kStateSymbol))
     throw std::runtime_error("it is checked already");
   Rewritten result;
   LLVMContext context;
   context.setDiagnosticHandler(std::make_unique<GapCollector>(result.gaps));
-  const pass::Lifted lifted = pass::lift(source, name, "", context);
+  const pass::Lifted lifted = pass::lift(program, "", context);
   Module& module = *lifted.module;
   for (const auto& [kernel, reason] : lifted.unlifted)
     result.gaps.push_back(demangle(kernel) + " is not checked: " + reason);
   result.checkedKernels = count_if(module, pass::isKernel);
   result.kernels = result.checkedKernels + lifted.unlifted.size();
-  setTarget(module, source);
+  setTarget(module, program);
 
   if (output == Output::UncheckedPtx) {
     pass::SiteTable sites(1);
@@ -110,9 +111,9 @@ Rewritten rewriteModule(const ptx::Module& source, StringRef name, Output output
   for (const ptx::Function& function : source.functions) declared.insert(function.name);
   const StringMap<std::string> plainNames = dropPlainVariants(module);
   reachVariablesThroughTable(module);
-  const std::string header = headerFor(source);
+  const std::string header = headerFor(program);
   const std::string emitted =
-      emitPtx(module, source, [&](StringRef symbol) { return declared.contains(symbol); });
+      emitPtx(module, program, [&](StringRef symbol) { return declared.contains(symbol); });
   result.bytes =
       header + withKernelsRenamed(source, plainNames, ptx::readModule(header + emitted)) + emitted;
   return result;

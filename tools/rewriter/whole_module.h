@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ptx/module.h"
+#include "ptx/program.h"
 
 namespace cudamem::rewriter {
 
@@ -21,6 +21,7 @@ struct Rewritten {
   std::vector<std::string> gaps;  // A line for each kernel or access that is not checked.
 };
 
-Rewritten rewriteModule(const ptx::Module& source, llvm::StringRef name, Output output);
+// Only bitcode can be made of several files.
+Rewritten rewriteModule(const ptx::Program& program, Output output);
 
 }  // namespace cudamem::rewriter

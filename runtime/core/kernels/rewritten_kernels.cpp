@@ -22,26 +22,18 @@ RewrittenKernels::Known* RewrittenKernels::find(const FoundKernel& kernel) {
     if (const auto found = known_.find(key); found != known_.end()) return &found->second;
   }
   const FunctionAttributes attributes = device_.attributes(kernel.function);
-  const ImageEntry* ptx =
-      choosePtx(image->entries, attributes.ptxArchitecture, attributes.binaryArchitecture);
-  if (ptx == nullptr)
-    ptx = image->units.find(kernel.name, attributes.ptxArchitecture, attributes.binaryArchitecture);
-  Rewriter::Answer description =
-      ptx != nullptr ? rewriter_.describe(*ptx, kernel.name)
-                     : Rewriter::Answer{fmt::format(
-                           "it has no PTX; if it is yours, build it with nvcc -arch=sm_{}",
-                           attributes.binaryArchitecture)};
+  Rewriter::Described described = rewriter_.describe(
+      *image, kernel.name, {attributes.ptxArchitecture, attributes.binaryArchitecture});
   const std::lock_guard lock(mutex_);
   return &known_
-              .try_emplace(
-                  key, Known{std::move(image), ptx, attributes.registers, std::move(description)})
+              .try_emplace(key, Known{std::move(image), attributes.registers, std::move(described)})
               .first->second;
 }
 
 KernelSource::Description RewrittenKernels::describe(const FoundKernel& kernel) {
   const Known* known = find(kernel);
   if (known == nullptr) return {{}, "we did not see its image being loaded"};
-  const Rewriter::Answer& answer = known->description;
+  const Rewriter::Answer& answer = known->described.answer;
   if (answer.size() < abi::kFirstVariablePart)
     return {{}, rewriter_.keep(answer[abi::kReasonPart])};
   const std::span bytes = bytesOf(answer[abi::kKernelInfoPart]);
@@ -51,7 +43,7 @@ KernelSource::Description RewrittenKernels::describe(const FoundKernel& kernel) 
 uint32_t RewrittenKernels::prepare(const FoundKernel& kernel, const abi::KernelInfo& info) {
   const Known* known = find(kernel);
   if (known == nullptr) return 0;
-  Unpacker unpacker(bytesOf(known->description[abi::kModuleInfoPart]), kernel.name);
+  Unpacker unpacker(bytesOf(known->described.answer[abi::kModuleInfoPart]), kernel.name);
   const auto module = unpacker.take<abi::ModuleInfo>(1).front();
   const auto json = unpacker.take<char>(module.jsonBytes);
   sites_.addModule(info.moduleId, {json.begin(), json.end()});
@@ -93,22 +85,26 @@ RewrittenKernels::Loaded RewrittenKernels::loadAfresh(const FoundKernel& kernel,
     info(kernel.name + ": " + reason);
     return Loaded{};
   };
-  const Rewriter::Answer answer = rewriter_.emit(*known.ptx, kernel.name, variant, known.registers);
+  const Rewriter::Answer answer =
+      rewriter_.emit(known.described.ptx, kernel.name, variant, known.registers);
   if (answer.size() <= abi::kPtxPart) return fail(answer[abi::kReasonPart]);
   const Image image = device_.loadImage(answer[abi::kPtxPart]);
   if (image.module == nullptr) return fail("the driver refuses the checked PTX");
 
-  const auto names = std::span(known.description).subspan(abi::kFirstVariablePart);
+  const auto names = std::span(known.described.answer).subspan(abi::kFirstVariablePart);
   Loaded loaded{device_.findFunction(image, kernel.name),
                 std::vector<abi::GlobalInfo>(names.size())};
   if (const auto table =
           device_.findGlobal(image, fmt::format("{}{:x}", abi::kGlobalsPrefix, moduleId))) {
     device_.download(std::as_writable_bytes(std::span(loaded.globals)), table->begin);
     for (size_t row = 0; row < names.size(); ++row) {
-      if (const auto variable = device_.findGlobal(kernel.image, names[row]))
+      const LinkIndex* index = known.described.index;
+      const bool isAmbiguous = index != nullptr && index->isAmbiguous(names[row]);
+      if (const auto variable =
+              isAmbiguous ? std::nullopt : device_.findGlobal(kernel.image, names[row]))
         loaded.globals[row].address = variable->begin;
       if (loaded.globals[row].address == 0)
-        return fail("the driver does not know its variable " + names[row]);
+        return fail("the driver cannot tell us the address of its variable " + names[row]);
     }
     device_.upload(table->begin, std::as_bytes(std::span(loaded.globals)));
   }

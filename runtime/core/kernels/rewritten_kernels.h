@@ -37,9 +37,8 @@ class RewrittenKernels final : public KernelSource {
   };
   struct Known {
     std::shared_ptr<const ProgramImage> image;  // Keeps its address from being another's.
-    const ImageEntry* ptx = nullptr;
     uint32_t registers = 0;
-    Rewriter::Answer description;
+    Rewriter::Described described;
     std::map<abi::Variant, Loaded> variants;
   };
 

@@ -1,11 +1,13 @@
 // Delivers the calls that reach our stand-in for the driver. See abi/interposer.h.
 
 #include <algorithm>
+#include <mutex>
 
 #pragma GCC visibility push(default)
 #include "abi/interposer.h"
 #pragma GCC visibility pop
 #include "intercept/handlers/interceptor.h"
+#include "intercept/routes/compilers.h"
 #include "intercept/startup/lifecycle.h"
 
 namespace cudamem::intercept {
@@ -19,6 +21,8 @@ struct Attachment : Handling {
 
 const Attachment* attach(const char* symbol, void* real) {
   wantRewriting();
+  static constinit std::once_flag once;
+  std::call_once(once, watchCompilers);
   const Handling handling = handlingOf(symbol);
   if (handling.interceptor == nullptr) return nullptr;
   const bool isAboutImages = std::ranges::any_of(

@@ -1,6 +1,6 @@
 // Calls virtual methods of device-heap objects and functions from a __device__ table, all taking
 // pointers; nothing is wrong.
-// FLAG-ONLY: calls through pointers are not lifted
+// FLAG-ONLY: calls through pointers are lifted only if they are virtual
 #include <new>
 #include <vector>
 

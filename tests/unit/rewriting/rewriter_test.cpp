@@ -1,9 +1,12 @@
 #include "rewriting/rewriter.h"
 
+#include <elf.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <array>
 #include <fstream>
+#include <sstream>
 
 namespace cudamem::core {
 namespace {
@@ -50,32 +53,61 @@ TEST_F(Rewriting, ARewriterThatHangsIsStopped) {
   std::ofstream(program) << "#!/bin/sh\nexec /bin/sleep 100\n";
   fs::permissions(program, fs::perms::owner_all);
   Rewriter rewriter({program, folder, std::chrono::seconds(1)});
-  EXPECT_THAT(rewriter.describe(entriesOf(".version 8.8").front(), "kernel"),
+  EXPECT_THAT(rewriter.describe({.entries = entriesOf(".version 8.8")}, "kernel", {}).answer,
               ElementsAre(HasSubstr("took over 1 s")));
 }
 
-// The text of the unit that has the kernel.
-std::string_view unitWith(const std::string& kernel, std::initializer_list<const char*> texts) {
-  LinkedUnits units;
-  for (const char* text : texts) units.add(text);
-  const ImageEntry* found = units.find(kernel, 90, 90);
-  return found != nullptr ? found->bytes : "none";
+// A file's text is its symbols here.
+class Linking : public testing::Test {
+ protected:
+  const LinkIndex& link(std::initializer_list<const char*> texts) {
+    for (const char* text : texts) units_.add(text);
+    return units_.indexFor({90, 90}, [](const ImageEntry& ptx) {
+      std::vector<std::string> parts{""};
+      std::istringstream words{std::string(ptx.bytes)};
+      for (std::string word; words >> word;) parts.push_back(word);
+      return parts;
+    });
+  }
+
+  // The first symbol of each.
+  static std::string namesOf(const PtxFiles& ptx) {
+    std::string names;
+    for (const ImageEntry* file : ptx.files) names += file->bytes.substr(1, 1);
+    return names + (ptx.isWhole ? "" : "...");
+  }
+
+ private:
+  LinkedUnits units_;
+};
+
+TEST_F(Linking, AKernelGetsTheFilesThatDefineWhatItsOwnUses) {
+  const LinkIndex& index =
+      link({"Wd Wshared", "Sa Ub Wshared Whook", "Sb Uc Uprintf", "Sc", "Se Shook"});
+  EXPECT_EQ(namesOf(index.filesFor("a")), "abec...");
+  EXPECT_EQ(namesOf(index.filesFor("shared")), "d...");
+  EXPECT_EQ(namesOf(index.allFilesFor("b")), "bcdae");
+  EXPECT_TRUE(index.filesFor("printf").files.empty());
 }
 
-TEST(LinkedUnits, GiveTheFileThatDefinesAKernel) {
-  const char* first = ".visible .entry a(\n.weak .entry both(\n.extern .entry b\n(";
-  const char* second = ".visible .entry b()\n.weak .entry both(";
-  EXPECT_EQ(unitWith("a", {first, second}), first);
-  EXPECT_EQ(unitWith("b", {first, second}), second);
-  EXPECT_EQ(unitWith("both", {first, second}), first);
-  EXPECT_EQ(unitWith("c", {first, second}), "none");
+TEST_F(Linking, WhatSeveralFilesKeepToThemselvesIsNotGuessed) {
+  const LinkIndex& index = link({"Sa Stwice Px Py Pz Ww", "Sb Stwice Px Sy Ww", ""});
+  EXPECT_TRUE(index.filesFor("twice").files.empty());
+  EXPECT_EQ(namesOf(index.allFilesFor("a")), "ab...");
+  EXPECT_TRUE(index.isAmbiguous("x") && index.isAmbiguous("y"));
+  EXPECT_FALSE(index.isAmbiguous("z") || index.isAmbiguous("w"));
 }
 
-TEST(LinkedUnits, DoNotGiveCodeThatTheLinkerReplaced) {
-  const char* weak = ".weak .func  (.param .b32 r) hook(\n.visible .entry a(";
-  EXPECT_EQ(unitWith("a", {weak, ".weak .func  (.param .b32 r) hook("}), weak);
-  EXPECT_EQ(unitWith("a", {weak, ".visible .func  (.param .b32 r) hook("}), "none");
-  EXPECT_EQ(unitWith("a", {".entry a(", ".entry a("}), "none");
+TEST(MadeCubins, ForgetTheOldestPastTheirLimit) {
+  const auto cubin = [](uint8_t number) {
+    return Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, number},
+                      .e_shoff = sizeof(Elf64_Ehdr)};
+  };
+  const std::array all{cubin(1), cubin(2), cubin(3)};
+  MadeCubins cubins(8);
+  for (const Elf64_Ehdr& each : all) cubins.add(&each, {"four"});
+  EXPECT_EQ(cubins.find(all.data()), nullptr);
+  EXPECT_THAT(cubins.find(&all[1]), testing::Pointee(ElementsAre("four")));
 }
 
 }  // namespace
