@@ -348,6 +348,10 @@ std::vector<Handlers::Row> Handlers::imageRows() {
   static CUmodule module = nullptr;
   static CUlibrary library = nullptr;
   return {
+      PASSES_ON(cuLinkCreate, 0, nullptr, nullptr, nullptr),
+      PASSES_ON(cuLinkAddData, nullptr, CU_JIT_INPUT_PTX, &host, 1, "", 0, nullptr, nullptr),
+      PASSES_ON(cuLinkAddFile, nullptr, CU_JIT_INPUT_PTX, "file", 0, nullptr, nullptr),
+      PASSES_ON(cuLinkComplete, nullptr, nullptr, nullptr),
       PASSES_ON(cuModuleLoad, &module, "file"),
       PASSES_ON(cuModuleLoadData, &module, &host),
       PASSES_ON(cuModuleLoadDataEx, &module, &host, 0, nullptr, nullptr),
