@@ -1,8 +1,8 @@
 // The convention by which checked functions hand each other bounds.
 //
 // The checked version of `R f(A...)` takes A..., the launch tag, the innermost call in user code,
-// the innermost scope, and a base, a size and a variable for each pointer among A. If R is a
-// pointer, the same three follow it in the result.
+// the innermost scope, the depth of recursion, and a base, a size and a variable for each pointer
+// among A. If R is a pointer, the same three follow it in the result.
 #pragma once
 
 #include <llvm/IR/Function.h>
@@ -53,7 +53,7 @@ inline constexpr char kExportedBodySuffix[] = "_body";
 void redirectToChecked(llvm::CallInst& call, llvm::Function& checked);
 
 // The first added parameters, counted from firstAddedParameter.
-enum AddedPart : uint8_t { kTagPart, kCallerPart, kScopePart, kAddedParts };
+enum AddedPart : uint8_t { kTagPart, kCallerPart, kScopePart, kDepthPart, kAddedParts };
 unsigned firstAddedParameter(const llvm::Function& checked);
 // The number of the first of the three parameters that go with parameter `pointer`, if it has any.
 std::optional<unsigned> boundsParameter(const llvm::Function& checked, unsigned pointer);
