@@ -112,6 +112,11 @@ Value* BoundsBuilder::caller() {
   return checked_.function.getArg(firstAddedParameter(checked_.function) + kCallerPart);
 }
 
+Value* BoundsBuilder::depth() {
+  if (!checked_.isCallee()) return builder_.getInt64(0);
+  return checked_.function.getArg(firstAddedParameter(checked_.function) + kDepthPart);
+}
+
 Value* BoundsBuilder::callerAt(const Instruction& call) {
   const Place place = framesOf(call.getDebugLoc(), checked_.options.systemFolders);
   if (all_of(place, [](const SourceFrame& frame) { return frame.isSystem; })) return caller();

@@ -61,6 +61,7 @@ class BoundsBuilder {
 
   llvm::Value* launchTag();
   llvm::Value* caller();
+  llvm::Value* depth();
   [[nodiscard]] llvm::Value* scope() const { return checked_.scope; }
   // The innermost call in user code, as the function that `call` calls sees it.
   llvm::Value* callerAt(const llvm::Instruction& call);

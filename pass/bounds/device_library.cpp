@@ -31,7 +31,7 @@ constexpr std::array kNames{
     "__cudamem_narrow",           "__cudamem_expire",        "__cudamem_leave",
     "__cudamem_report",           "__cudamem_judge",         "__cudamem_judge_tile",
     "__cudamem_has_bad_textures", "__cudamem_judge_texture", "__cudamem_trap",
-    "__cudamem_malloc",           "__cudamem_free"};
+    "__cudamem_descend",          "__cudamem_malloc",        "__cudamem_free"};
 
 StringRef nameOf(LibraryFunction which) { return kNames.at(static_cast<size_t>(which)); }
 

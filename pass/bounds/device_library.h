@@ -22,6 +22,7 @@ enum class LibraryFunction : uint8_t {
   HasBadTextures,
   JudgeTexture,
   Trap,
+  Descend,
   Malloc,
   Free
 };

@@ -21,6 +21,7 @@
 #include "bounds/loop_ranges.h"
 #include "bounds/repeats.h"
 #include "bounds/scopes.h"
+#include "bounds/stack_depth.h"
 #include "bounds/traps.h"
 #include "prove/infer_pointers.h"
 
@@ -82,6 +83,7 @@ void fillCall(CallInst& call, CheckCollector& collector) {
   call.setArgOperand(added, collector.bounds().launchTag());
   call.setArgOperand(added + kCallerPart, collector.bounds().callerAt(call));
   call.setArgOperand(added + kScopePart, collector.bounds().scope());
+  call.setArgOperand(added + kDepthPart, collector.bounds().depth());
   for (unsigned index = 0; index < added; ++index) {
     const std::optional<unsigned> first = boundsParameter(callee, index);
     if (!first) continue;
@@ -176,6 +178,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   }
   for (const auto& [block, checks] : blocks)
     emitChecks(*block, checks, collector.origins(), effort);
+  guardRecursiveCalls(function, collector.bounds(), marks, sites);
 
   tidy(function, effort);
   expandNotes(function);

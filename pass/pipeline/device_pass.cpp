@@ -133,6 +133,7 @@ void DevicePass::check() {
     if (isExempt(*function)) remarkOnExemptFunction(*function);
   }
 
+  measureRecursion(module_, options_);
   const FunctionSet waiting = functionsThatMayWait(module_, options_);
   const auto allowances = shareBudget(functions, marks_);
   HelperVersions helpers(module_, options_);

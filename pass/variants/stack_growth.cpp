@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bounds/stack_depth.h"
 #include "image/image_writer.h"
 #include "ir/checked_calls.h"
 #include "variants/helper_versions.h"
@@ -14,8 +15,50 @@ namespace {
 
 // A function that calls another saves at least its return address.
 constexpr unsigned kSmallestFrameBytes = 8;
+// Every thread that the device can hold pays for the room in which an overflow is found.
+constexpr unsigned kMostGrowthForCounting = 16;
+
+// Its variables, its arguments kept over a call, and a few values more.
+unsigned guessFrameOf(const Function& checked) {
+  constexpr unsigned kOtherValues = 6;
+  uint64_t bytes = (checked.arg_size() + kOtherValues) * sizeof(uint64_t);
+  for (const Instruction& instruction : checked.getEntryBlock()) {
+    if (const auto* slot = dyn_cast<AllocaInst>(&instruction))
+      bytes += slot->getAllocationSize(checked.getDataLayout()).value_or(TypeSize::getZero());
+  }
+  return bytes;
+}
+
+// So that checked code gets as deep as the count of its frames allows.
+unsigned growthForCounting(const Module& module, const StringMap<Usage>& usage) {
+  unsigned growth = 0;
+  for (const Function& function : module) {
+    if (!isCheckedVersion(function) || chargedBytesOf(function) == 0) continue;
+    const unsigned frameBytes =
+        usage.empty() ? guessFrameOf(function) : usage.lookup(function.getName()).frameBytes;
+    growth = std::max(growth, divideCeil(frameBytes, chargedBytesOf(function)));
+  }
+  return std::min(growth, kMostGrowthForCounting);
+}
 
 }  // namespace
+
+void measureRecursion(Module& module, const DeviceOptions& options) {
+  const SmallVector<Function*> recursive = markRecursion(module);
+  if (recursive.empty()) return;
+  SmallVector<Function*> probed(make_filter_range(
+      make_pointer_range(module),
+      [](const Function* each) { return isKernel(*each) && !each->isDeclaration(); }));
+  append_range(probed, recursive);
+  const StringMap<Usage> usage =
+      options.isOptimised() ? probeUsage(module, probed, options) : StringMap<Usage>();
+  for (Function* function : recursive) {
+    const auto found = usage.find(function->getName());
+    chargeFrame(*function,
+                found != usage.end() ? std::optional(found->second.frameBytes) : std::nullopt,
+                options);
+  }
+}
 
 void measureStackGrowth(Module& module, ArrayRef<KernelVariants> kernels,
                         const DeviceOptions& options) {
@@ -27,7 +70,7 @@ void measureStackGrowth(Module& module, ArrayRef<KernelVariants> kernels,
     probed.append({&kernel.selfContained(), kernel.plain()});
   }
   const StringMap<Usage> usage = probeUsage(module, probed, options);
-  unsigned growth = 0;
+  unsigned growth = growthForCounting(module, usage);
   for (const auto& [name, plain] : usage) {
     // One without a frame is a leaf, which is on the stack once.
     if (!name.ends_with(kPlainHelperSuffix) || plain.frameBytes < kSmallestFrameBytes) continue;

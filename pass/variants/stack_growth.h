@@ -8,6 +8,9 @@
 
 namespace cudamem::pass {
 
+// Finds the recursive functions, and what their frames take. For a module that has no checks yet.
+void measureRecursion(llvm::Module& module, const DeviceOptions& options);
+
 // Sets KernelInfo::stackGrowth. For a module that is otherwise finished.
 void measureStackGrowth(llvm::Module& module, llvm::ArrayRef<KernelVariants> kernels,
                         const DeviceOptions& options);

@@ -52,6 +52,12 @@ inline constexpr uint64_t kOutOfScope = uint64_t{1} << 63;
 // still tells its barrier.
 inline constexpr uint32_t kCoordinateOutside = 0x7ffffe00;
 
+// How deep a thread has recursed: the calls above the bytes that their frames take at least.
+using Depth = uint64_t;
+constexpr Depth makeDepth(uint32_t calls, uint32_t bytes) { return uint64_t{calls} << 32 | bytes; }
+constexpr uint32_t callsOf(Depth depth) { return depth >> 32; }
+constexpr uint32_t bytesOf(Depth depth) { return static_cast<uint32_t>(depth); }
+
 // Set in a count of faults if the thread was then stopped.
 inline constexpr uint32_t kThreadStopped = 1U << 31;
 

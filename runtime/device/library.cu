@@ -287,6 +287,28 @@ CUDAMEM_COLD void __cudamem_trap(uint32_t site, abi::LaunchTag tag, abi::Handle 
   if (!isSuppressed(*current, violation)) recordOnce(*current, violation);
 }
 
+CUDAMEM_COLD bool __cudamem_overflow(abi::Depth depth, uint32_t site, abi::LaunchTag tag,
+                                     abi::Handle caller) {
+  const Violation violation{.fault = abi::Fault::StackOverflow,
+                            .site = ownHandle(site),
+                            .caller = caller,
+                            .tag = tag,
+                            .address = abi::callsOf(depth),
+                            .sizeBytes = abi::bytesOf(depth),
+                            .bounds = {0, readFresh(state()->stackBytes)}};
+  if (isSuppressed(*state(), violation)) return true;
+  record(*state(), violation);
+  return false;
+}
+
+// Returns whether to make a recursive call.
+CUDAMEM_HOT bool __cudamem_descend(abi::Depth depth, uint32_t site, abi::LaunchTag tag,
+                                   abi::Handle caller) {
+  const uint64_t limitBytes = state() == nullptr ? 0 : state()->stackBytes;
+  return limitBytes == 0 || abi::bytesOf(depth) <= limitBytes ||
+         __cudamem_overflow(depth, site, tag, caller);
+}
+
 // `place` is the innermost line of user code.
 CUDAMEM_COLD void* __cudamem_malloc(size_t sizeBytes, abi::Handle place) {
   return allocate(state(), sizeBytes, place);

@@ -30,6 +30,10 @@ class Builder {
                                             : fmt::format("assertion `{}` failed", site_.what);
       return finding_;
     }
+    if (finding_.kind == Kind::StackOverflow) {
+      describeOverflow();
+      return finding_;
+    }
     finding_.address = record_.address;
     if (finding_.kind == Kind::DoubleFree || finding_.kind == Kind::InvalidFree) {
       finding_.operation = "free";
@@ -83,6 +87,21 @@ class Builder {
         launch ? parts_.findings.describe(*launch) : LaunchInfo{.grid = grid, .block = block};
     finding_.kernel = parts_.sites.kernelName(abi::kernelOf(record_.tag));
     if (finding_.kernel.empty() && launch) finding_.kernel = demangle(launch->kernel->name);
+  }
+
+  void describeOverflow() {
+    constexpr uint64_t kSuggestedFactor = 4;
+    constexpr uint64_t kLargestLimitBytes = 512 * kKiB;
+    const uint64_t calls = std::max<uint64_t>(record_.address, 1);
+    const uint64_t limitBytes = record_.bounds.size;
+    finding_.message = fmt::format(
+        "at depth {}, the recursion needs more than the {} bytes of stack that a thread has",
+        calls + 1, limitBytes);
+    finding_.notes.push_back(fmt::format(
+        "each level takes {} bytes or more; if it is meant to go deeper, raise the limit before "
+        "the launch: cudaDeviceSetLimit(cudaLimitStackSize, {})",
+        record_.sizeBytes / calls, std::min(kSuggestedFactor * limitBytes, kLargestLimitBytes)));
+    finding_.notes.emplace_back("the call was skipped, and its result is zero");
   }
 
   void describeAccess() {
@@ -228,6 +247,8 @@ Kind kindOf(abi::Fault fault) {
       return Kind::UseAfterFree;
     case abi::Fault::UseAfterScope:
       return Kind::UseAfterScope;
+    case abi::Fault::StackOverflow:
+      return Kind::StackOverflow;
     case abi::Fault::NullPointer:
       return Kind::NullPointer;
     case abi::Fault::InvalidAddress:

@@ -114,8 +114,23 @@ void Provisions::addSuppressions(const Kernel& kernel) {
   device_.finishCopies();
 }
 
+void Provisions::publishStackLimit(uint64_t setBytes, uint64_t actualBytes) {
+  setInState(offsetof(abi::State, stackBytes), setBytes);
+  device_.finishCopies();
+  seenStackBytes_ = actualBytes;
+}
+
+// The driver raises the limit for a kernel with a large frame, and so may code that we do not see.
+void Provisions::followStackLimit() {
+  const uint64_t seenBytes = seenStackBytes_.load(std::memory_order_relaxed);
+  if (seenBytes == 0 || device_.limit(Limit::StackBytes) == seenBytes) return;
+  const std::lock_guard lock(mutex_);
+  const uint64_t nowBytes = device_.limit(Limit::StackBytes);
+  if (nowBytes != seenStackBytes_) publishStackLimit(nowBytes, nowBytes);
+}
+
 void Provisions::applyStackLimit() {
-  if (!isStackDue_.load(std::memory_order_relaxed)) return;
+  if (!isStackDue_.load(std::memory_order_relaxed)) return followStackLimit();
   // Held throughout, so that no other thread launches before the limit is raised.
   const std::lock_guard lock(mutex_);
   if (!isStackDue_) return;
@@ -133,6 +148,7 @@ void Provisions::applyStackLimit() {
   }
   const uint64_t actualBytes = device_.limit(Limit::StackBytes);
   addedStackBytes_ = actualBytes - std::min(actualBytes, setBytes);
+  publishStackLimit(setBytes, actualBytes);
   isStackDue_ = false;
 }
 

@@ -45,6 +45,8 @@ class Provisions {
 
  private:
   void provideHeap();
+  void followStackLimit();
+  void publishStackLimit(uint64_t setBytes, uint64_t actualBytes);
   void addSuppressions(const Kernel& kernel);
   template <class T>
   void setInState(size_t offsetBytes, const T& value);
@@ -53,6 +55,7 @@ class Provisions {
   Device& device_;
   const uint64_t state_;
   std::atomic<bool> isStackDue_ = false;
+  std::atomic<uint64_t> seenStackBytes_ = 0;  // The actual limit, once the device knows of one.
   std::atomic<bool> hasSuppressions_ = false;
 
   std::mutex mutex_;

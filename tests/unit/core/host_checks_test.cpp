@@ -450,6 +450,7 @@ TEST_F(HostChecksTest, RecursionGetsALargerStackThatTheProgramDoesNotSee) {
   provisions.onStackLimitSet();
   launch(allocate(4), 1);
   EXPECT_EQ(backend.limits[Limit::StackBytes], 7168U);
+  EXPECT_EQ(state().stackBytes, 2048U);
   EXPECT_TRUE(provisions.giveBackStack());
   EXPECT_EQ(backend.limits[Limit::StackBytes], 2048U);
 
@@ -457,6 +458,10 @@ TEST_F(HostChecksTest, RecursionGetsALargerStackThatTheProgramDoesNotSee) {
   provisions.onStackLimitSet();
   launch(allocate(4), 1);
   EXPECT_EQ(backend.limits[Limit::StackBytes], 97 * kKiB);
+
+  backend.limits[Limit::StackBytes] = 128 * kKiB;
+  launch(allocate(4), 1);
+  EXPECT_EQ(state().stackBytes, 128 * kKiB);
 }
 
 }  // namespace
