@@ -7,6 +7,7 @@
 #include "bounds/check.h"
 #include "bounds/device_heap.h"
 #include "bounds/scopes.h"
+#include "bounds/stack_depth.h"
 #include "bounds/traps.h"
 #include "ir/checked_calls.h"
 #include "ir/functions.h"
@@ -27,7 +28,9 @@ SmallVector<CallInst*> callsIn(Function& function) {
 }
 
 bool needsVersionsItself(Function& function) {
-  if (function.getReturnType()->isPointerTy() || mayReturnItsLocals(function)) return true;
+  if (function.getReturnType()->isPointerTy() || mayReturnItsLocals(function) ||
+      isRecursive(function))
+    return true;
   return any_of(instructions(function), [](Instruction& instruction) {
     const auto* call = dyn_cast<CallInst>(&instruction);
     const Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
