@@ -15,6 +15,7 @@ struct DeviceOptions {
   bool isWholeProgram = false;  // No other module's code can call this one's.
   // Without, every access is tested where it happens: for finding a fault in a proof.
   bool useProofs = true;
+  bool boundsMembers = true;           // See marks/member_arrays.h.
   unsigned registerLimit = 0;          // What --maxrregcount tells ptxas, or zero.
   unsigned functionRegisterLimit = 0;  // Likewise --device-function-maxrregcount.
   std::string ptxas;                   // The program that counts registers, if there is one.

@@ -18,6 +18,7 @@
 #include "image/image_writer.h"
 #include "ir/narrowing.h"
 #include "ir/pointer_marks.h"
+#include "marks/member_arrays.h"
 #include "prove/infer_pointers.h"
 #include "prove/shared_indices.h"
 #include "variants/check_budget.h"
@@ -73,12 +74,14 @@ void DevicePass::runAllStages() {
 }
 
 void DevicePass::markSources() {
+  if (options_.boundsMembers) narrowMemberArrays(module_, options_);
   adoptNarrowingCalls(module_);
   marks_.noteFunctions(module_);
   for (Function& function : module_) marks_.refresh(function);
 }
 
 void DevicePass::keepFaults(Function& function) {
+  widenSettledMembers(function);
   hideConstantFaults(function);
   markExpiredAccesses(function);
 }

@@ -138,6 +138,12 @@ class Builder {
       if (finding_.space && variable->space != abi::Space::Unknown)
         finding_.space = variable->space;
       if (variable->role == abi::VariableRole::Part) finding_.allocation->api = "cudamem_narrow";
+      if (variable->role == abi::VariableRole::Member && finding_.kind == Kind::OutOfBounds) {
+        finding_.notes.emplace_back(
+            "these are the bounds of an array that is a member of a struct; if the program means "
+            "to "
+            "leave it, set CUDAMEM_MEMBERS=0 when compiling");
+      }
     } else if (finding_.space == abi::Space::Shared || finding_.space == abi::Space::Local) {
       if (hasBounds) finding_.allocation = unnamed;
     } else if (hasBounds && isStalePointerAtSeam()) {
