@@ -27,6 +27,7 @@ Settings settingsFromEnvironment() {
   const SystemFolders system(folders);
   return {.device = {.isWholeProgram = setting("CUDAMEM_WHOLE_PROGRAM") == "1",
                      .useProofs = setting("CUDAMEM_PROOFS") != "0",
+                     .boundsMembers = setting("CUDAMEM_MEMBERS") != "0",
                      .registerLimit = registerLimit("CUDAMEM_MAX_REGISTERS"),
                      .functionRegisterLimit = registerLimit("CUDAMEM_MAX_FUNCTION_REGISTERS"),
                      .ptxas = setting("CUDAMEM_PTXAS").str(),
