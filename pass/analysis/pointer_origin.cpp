@@ -340,6 +340,7 @@ Root PointerOrigins::rootOf(Value* root, abi::Space space) {
   if (hasPassedBounds(*root)) return {kPassed};
   if (const std::optional<Narrowing> part = narrowingOf(*root)) return {kindOf(*part)};
   if (isMark(*root, PointerMark::Expired)) return {kExpired};
+  if (isMark(*root, PointerMark::Watched)) return {kWatched, abi::Space::Shared};
 
   if (root->getType()->isPointerTy()) {
     const unsigned addressSpace = root->getType()->getPointerAddressSpace();

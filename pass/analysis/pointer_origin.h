@@ -49,7 +49,9 @@ enum RootKind : uint16_t {
   // See ir/narrowing.h. An origin has one of these beside the kinds of the whole.
   kPart = 1 << 7,
   kMember = 1 << 8,
-  kExpired = 1 << 9,  // See ir/pointer_marks.h.
+  // See ir/pointer_marks.h.
+  kExpired = 1 << 9,
+  kWatched = 1 << 10,
 };
 
 struct Root {

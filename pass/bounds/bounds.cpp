@@ -196,6 +196,13 @@ BoundsValues BoundsBuilder::boundsOfExpired(CallInst& mark) {
                               {own.base, own.size, own.variable, ended.base, ended.size}));
 }
 
+BoundsValues BoundsBuilder::boundsOfWatched(CallInst& mark) {
+  const BoundsValues own = boundsOf(mark.getArgOperand(0), abi::Space::Shared);
+  moveAfter(&mark);
+  return {callLibrary(builder_, LibraryFunction::Watch, {own.base, own.size}), builder_.getInt64(0),
+          own.variable};
+}
+
 BoundsValues BoundsBuilder::boundsOfPart(Value* part) {
   const Narrowing narrowing = *narrowingOf(*part);
   const BoundsValues whole = boundsOf(narrowing.pointer, abi::Space::Unknown);
@@ -245,6 +252,8 @@ BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
       return boundsOfPart(value);
     case kExpired:
       return boundsOfExpired(*cast<CallInst>(value));
+    case kWatched:
+      return boundsOfWatched(*cast<CallInst>(value));
     case kLookedUp:
       return lookUp(value, space);
     case kUnbounded:

@@ -71,6 +71,7 @@ class BoundsBuilder {
   BoundsValues boundsOfJoin(llvm::Value* join, abi::Space space);
   BoundsValues boundsOfPart(llvm::Value* part);
   BoundsValues boundsOfExpired(llvm::CallInst& mark);
+  BoundsValues boundsOfWatched(llvm::CallInst& mark);
   BoundsValues resultOf(llvm::Value* call);
   BoundsValues lookUp(llvm::Value* root, abi::Space space);
   llvm::Value* loadFromLaunch(uint64_t offsetBytes, unsigned bits = 64);

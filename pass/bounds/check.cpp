@@ -53,6 +53,12 @@ uint8_t flagsFromPlace(const Access& access, const AccessFacts& facts, const Ori
       file.contains("/thrust/")) {
     flags |= abi::kMayBeUnwritten;
   }
+  // These set up a barrier, load a matrix with its padding, or use scratch memory.
+  if ((origin.kinds & (kWatched | kPassed)) != 0 &&
+      (access.what.ends_with("mbarrier") || access.what == "ldmatrix" ||
+       file.contains("/cooperative_groups"))) {
+    flags |= abi::kMayBeUnwritten;
+  }
   return flags;
 }
 
@@ -101,7 +107,8 @@ BasicBlock* CheckCollector::restartAt(const Instruction& point) const {
 bool CheckCollector::needsCheck(const Access& access, const AccessFacts& facts,
                                 const Origin& origin) {
   const Proved enough = checked_.isLean() ? Proved::AtLaunch : Proved::Always;
-  if (checked_.isWhollyProved || facts.isExempt || facts.provedOf(access) >= enough) return false;
+  const bool isProved = facts.provedOf(access) >= enough && (origin.kinds & kWatched) == 0;
+  if (checked_.isWhollyProved || facts.isExempt || isProved) return false;
   // With no bounds to speak of, only the alignment is left to test.
   return !origin.isOnly(kUnbounded | kUndefined) || access.alignment > 1;
 }

@@ -29,6 +29,7 @@ constexpr char kLibraryAttribute[] = "cudamem-library";
 constexpr std::array kNames{
     "__cudamem_directory",        "__cudamem_find",          "__cudamem_lookup",
     "__cudamem_narrow",           "__cudamem_expire",        "__cudamem_leave",
+    "__cudamem_watches",          "__cudamem_poison",        "__cudamem_watch",
     "__cudamem_report",           "__cudamem_judge",         "__cudamem_judge_tile",
     "__cudamem_has_bad_textures", "__cudamem_judge_texture", "__cudamem_trap",
     "__cudamem_descend",          "__cudamem_malloc",        "__cudamem_free"};
@@ -86,9 +87,8 @@ CallInst* callLibrary(IRBuilderBase& builder, LibraryFunction which, ArrayRef<Va
   call->setAttributes(function->getAttributes().removeFnAttributes(builder.getContext()));
   call->setNoSanitizeMetadata();
   // A kernel may keep what it has learnt of a pointer for as long as it runs.
-  if (which == LibraryFunction::Directory || which == LibraryFunction::HasBadTextures ||
-      which == LibraryFunction::Find || which == LibraryFunction::Lookup ||
-      which == LibraryFunction::Narrow || which == LibraryFunction::Expire) {
+  using enum LibraryFunction;
+  if (is_contained({Directory, HasBadTextures, Find, Lookup, Narrow, Expire, Watch}, which)) {
     call->setDoesNotAccessMemory();
     call->addFnAttr(Attribute::WillReturn);
   }

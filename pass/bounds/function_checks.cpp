@@ -21,6 +21,7 @@
 #include "bounds/loop_ranges.h"
 #include "bounds/repeats.h"
 #include "bounds/scopes.h"
+#include "bounds/shared_watch.h"
 #include "bounds/stack_depth.h"
 #include "bounds/traps.h"
 #include "prove/infer_pointers.h"
@@ -123,7 +124,8 @@ bool writesConstant(const CallInst& call) {
   const auto* size = isCallTo(call, LibraryFunction::Judge)
                          ? dyn_cast<Constant>(call.getArgOperand(call.arg_size() - 1))
                          : nullptr;
-  return size != nullptr && size->isNullValue();
+  return size != nullptr && size->isNullValue() &&
+         !isCallTo(*call.getArgOperand(call.arg_size() - 2), LibraryFunction::Watch);
 }
 
 CheckedSummary summarise(const Function& function) {
@@ -156,6 +158,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
     inferPointers(function);
   }
   copyByValueArguments(function);
+  if (checked.variant == abi::Variant::Full) addWatchedBody(function);
   markExpiredPointers(function);
   checked.scope = buildScope(checked, sites);
   if (checked.needsSimpleChecks) {

@@ -37,8 +37,9 @@ class Planner {
       const ArrayRef<Check> own = rest_.take_while(
           [&](const Check& check) { return check.access.instruction == &instruction; });
       if (own.empty()) continue;
-      if (isBarrier || effort == Effort::Unoptimised ||
-          !all_of(own, [](const Check& check) { return check.access.isSimple(); })) {
+      if (isBarrier || effort == Effort::Unoptimised || !all_of(own, [](const Check& check) {
+            return check.access.isSimple() && (check.origin.kinds & kWatched) == 0;
+          })) {
         closeRegion();
         steps_.push_back({Shape::Branch, to_vector<4>(make_pointer_range(own))});
         rest_ = rest_.drop_front(own.size());

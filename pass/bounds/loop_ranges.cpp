@@ -154,7 +154,8 @@ std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree,
   LoopProgress progress(loop, tree);
   const auto isCandidate = [&](const Access& access, const Origin& origin) {
     return access.isSimple() && accessesOf(*access.instruction).list.size() == 1 &&
-           origin.root != nullptr && loop.isLoopInvariant(origin.root);
+           (origin.kinds & kWatched) == 0 && origin.root != nullptr &&
+           loop.isLoopInvariant(origin.root);
   };
   Version version{&loop,
                   progress.builder().getTrue(),

@@ -4,6 +4,8 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 
+#include <cstring>
+
 #include "analysis/accesses.h"
 
 using namespace llvm;
@@ -86,15 +88,16 @@ void writeKernelInfo(Function& kernel, abi::KernelInfo info, const KernelPlan& p
             blob.toConstant(kernel.getContext()));
 }
 
-void setStackGrowth(Function& kernel, uint32_t growth) {
+void amendKernelInfo(Function& kernel, function_ref<void(abi::KernelInfo&)> amend) {
   GlobalVariable* symbol =
       kernel.getParent()->getNamedGlobal((kernel.getName() + abi::kKernelInfoSuffix).str());
   const StringRef bytes = cast<ConstantDataArray>(symbol->getInitializer())->getRawDataValues();
-  constexpr size_t kOffsetBytes = offsetof(abi::KernelInfo, stackGrowth);
+  abi::KernelInfo info{};
+  std::memcpy(&info, bytes.data(), sizeof info);
+  amend(info);
   Blob blob;
-  blob.append(ArrayRef(bytes.data(), kOffsetBytes));
-  blob.append(ArrayRef(growth));
-  blob.append(ArrayRef(bytes.data(), bytes.size()).drop_front(kOffsetBytes + sizeof growth));
+  blob.append(ArrayRef(info));
+  blob.append(ArrayRef(bytes.data(), bytes.size()).drop_front(sizeof info));
   symbol->setInitializer(blob.toConstant(kernel.getContext()));
 }
 

@@ -19,7 +19,7 @@ std::vector<abi::ParamInfo> parametersOf(const llvm::Function& kernel);
 // Fills in the version and the counts of `info`.
 void writeKernelInfo(llvm::Function& kernel, abi::KernelInfo info, const KernelPlan& plan);
 // Amends what that has written.
-void setStackGrowth(llvm::Function& kernel, uint32_t growth);
+void amendKernelInfo(llvm::Function& kernel, llvm::function_ref<void(abi::KernelInfo&)> amend);
 
 // The program's own variables in global and constant memory.
 std::vector<llvm::GlobalVariable*> dataOf(llvm::Module& module);

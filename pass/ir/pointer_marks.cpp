@@ -8,7 +8,8 @@ namespace cudamem::pass {
 namespace {
 
 StringRef nameOf(PointerMark mark) {
-  constexpr std::array kNames{"__cudamem_opaque", "__cudamem_pinned", "__cudamem_expired"};
+  constexpr std::array kNames{"__cudamem_opaque", "__cudamem_pinned", "__cudamem_expired",
+                              "__cudamem_watched"};
   return kNames.at(static_cast<size_t>(mark));
 }
 

@@ -10,6 +10,7 @@ enum class PointerMark : uint8_t {
   Opaque,   // Only hides the pointer from the optimiser.
   Pinned,   // The same, for one round of the optimiser.
   Expired,  // If the pointer is into the local variable that is the second operand, that has ended.
+  Watched,  // The device library must see each access to this shared variable.
 };
 
 // The result has the first operand's type.

@@ -15,6 +15,7 @@
 #include "bounds/giant_functions.h"
 #include "bounds/lifetimes.h"
 #include "bounds/scopes.h"
+#include "bounds/shared_watch.h"
 #include "image/image_writer.h"
 #include "ir/narrowing.h"
 #include "ir/pointer_marks.h"
@@ -153,9 +154,15 @@ void DevicePass::check() {
   noteDynamicStack(module_);
   linkDeviceLibrary(module_, sites.moduleId());
   for (const CheckedFunction& function : others) checkFunction(function, marks_, sites);
-  for (KernelVariants& kernel : kernels_) kernel.check(marks_, sites);
+  for (KernelVariants& kernel : kernels_) {
+    kernel.check(marks_, sites);
+    if (kernel.full() == nullptr || !hasWatchedBody(*kernel.full())) continue;
+    amendKernelInfo(kernel.selfContained(),
+                    [](abi::KernelInfo& info) { info.flags |= abi::kWatchesShared; });
+  }
   removeNarrowings(module_);
   removeMarks(module_, PointerMark::Expired);
+  removeMarks(module_, PointerMark::Watched);
   dropConstantWrites(module_);
   const bool usesHeap = distrustFreedBounds(module_);
   finishDeviceLibrary(module_, options_.isOptimised() ? HotFunctions::Inline : HotFunctions::Call);

@@ -79,7 +79,8 @@ void measureStackGrowth(Module& module, ArrayRef<KernelVariants> kernels,
         usage.lookup(original).frameBytes + usage.lookup(checkedNameOf(original)).frameBytes;
     growth = std::max(growth, divideCeil(checkedBytes, plain.frameBytes));
   }
-  for (Function* kernel : deep) setStackGrowth(*kernel, growth);
+  for (Function* kernel : deep)
+    amendKernelInfo(*kernel, [&](abi::KernelInfo& info) { info.stackGrowth = growth; });
 }
 
 }  // namespace cudamem::pass

@@ -69,6 +69,26 @@ inline uint64_t gridId() {
   return id;
 }
 
+inline uint32_t threadsInBlock() {
+  return __nvvm_read_ptx_sreg_ntid_x() * __nvvm_read_ptx_sreg_ntid_y() *
+         __nvvm_read_ptx_sreg_ntid_z();
+}
+
+inline uint32_t threadNumber() {
+  const uint32_t row =
+      __nvvm_read_ptx_sreg_tid_z() * __nvvm_read_ptx_sreg_ntid_y() + __nvvm_read_ptx_sreg_tid_y();
+  return row * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
+}
+
+inline uint64_t blockNumber(uint32_t x, uint32_t y, uint32_t z) {
+  return (uint64_t{z} * __nvvm_read_ptx_sreg_nctaid_y() + y) * __nvvm_read_ptx_sreg_nctaid_x() + x;
+}
+
+inline uint64_t blockNumber() {
+  return blockNumber(__nvvm_read_ptx_sreg_ctaid_x(), __nvvm_read_ptx_sreg_ctaid_y(),
+                     __nvvm_read_ptx_sreg_ctaid_z());
+}
+
 inline void breakpoint() { asm volatile("brkpt;"); }
 
 // A thread that has exited counts as arrived at every barrier and warp operation.

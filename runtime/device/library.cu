@@ -9,6 +9,7 @@
 #include "abi/records.h"
 #include "device/hardware.h"
 #include "device/heap_calls.h"
+#include "device/on_chip.h"
 #include "device/record.h"
 #include "device/scopes.h"
 #include "device/table_lookup.h"
@@ -107,6 +108,20 @@ Judgement judge(const abi::State& state, const Request& request, Violation viola
   }
 }
 
+// An address that is far enough from shared memory would pass for one inside it.
+abi::Bounds unpackWatched(abi::Bounds packed, const Request& request) {
+  const abi::Bounds bounds = unpackBounds(packed, request.address);
+  return isShared(request.address) || !fits(request, bounds.base, bounds.size)
+             ? bounds
+             : abi::rootBounds(bounds.base, abi::RootState::Empty);
+}
+
+bool trackShared(const abi::State& state, const Request& request, abi::Bounds bounds,
+                 abi::LaunchTag tag) {
+  const uint64_t block = uint64_t{abi::launchOf(tag)} << 32 | static_cast<uint32_t>(blockNumber());
+  return Shadow(bounds, SharedMarks{state.sharedMarks, block}).track(request);
+}
+
 // A loop that runs off its buffer leaves the neighbourhood soon; a halo does not.
 bool isFarFromBuffer(const Violation& violation) {
   const uint64_t offset = violation.address - (violation.bounds.base & abi::kAddressMask);
@@ -180,6 +195,22 @@ CUDAMEM_HOT abi::NamedBounds __cudamem_expire(uint64_t base, uint64_t size, abi:
 
 CUDAMEM_HOT void __cudamem_leave(uint64_t scope) { leaveScope(scope, isLocal); }
 
+// The same in a whole launch.
+CUDAMEM_HOT bool __cudamem_watches() { return state() != nullptr && state()->sharedMarks != 0; }
+
+// For all threads of a block.
+CUDAMEM_HOT void __cudamem_poison(uint64_t base, uint32_t sizeBytes) {
+#pragma unroll 1
+  for (uint32_t byte = threadNumber(); byte < sizeBytes; byte += threadsInBlock()) {
+    *at<uint8_t>(base + byte) = abi::kPoisonByte;
+  }
+}
+
+// The base that, with no size, sends each access to this shared variable to __cudamem_judge.
+CUDAMEM_HOT uint64_t __cudamem_watch(uint64_t base, uint64_t size) {
+  return size == 0 ? base : packBounds({base, size}, abi::RootState::Watched).base;
+}
+
 // Records faults that a kernel has already skipped, against bounds that are final.
 CUDAMEM_COLD void __cudamem_report(uint32_t site, uint32_t traitBits, uint32_t variable,
                                    uint32_t repeats, abi::LaunchTag tag, uint64_t address,
@@ -206,13 +237,16 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   const Request request{address, sizeBytes, abi::AccessTraits(traitBits)};
   // A region's copy asks about the good neighbours of a faulty access too.
   if (fits(request, base, size) && isAligned(request)) return true;
+  const bool isWatched = isPacked({base, size}, abi::RootState::Watched);
+  const abi::Bounds bounds =
+      isWatched ? unpackWatched({base, size}, request) : abi::Bounds{base, size};
   Violation violation{.site = ownHandle(site),
                       .caller = caller,
                       .variable = variable,
                       .tag = tag,
                       .address = address,
                       .sizeBytes = sizeBytes,
-                      .bounds = {base, size}};
+                      .bounds = bounds};
 
   auto [verdict, heapBlock, isKnownSuppressed] = judge(*current, request, violation);
   const bool isCertain = verdict.isFaulty && verdict.fault != abi::Fault::Suspect;
@@ -221,7 +255,9 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
     verdict = {true, abi::Fault::LocalAtomic};
   }
   if (!verdict.isFaulty) {
-    if (!trackInitialisation(request, verdict.buffer)) return true;
+    const bool isUnwritten = isWatched ? trackShared(*current, request, bounds, tag)
+                                       : trackInitialisation(request, verdict.buffer);
+    if (!isUnwritten) return true;
     verdict.fault = abi::Fault::UninitializedRead;
   }
 

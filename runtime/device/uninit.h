@@ -1,4 +1,5 @@
-// Keeps the shadow that says which bytes were written. See abi/table.h.
+// Keeps the shadow that says which bytes were written. See abi/table.h. Shared memory is poisoned
+// in the same way as its block starts.
 #pragma once
 
 #include <cstdint>
@@ -10,16 +11,52 @@
 
 namespace cudamem::device {
 
+// A byte for each byte, behind the buffer.
+struct GlobalMarks {
+  static constexpr uint64_t kGranuleBytes = 1;
+  uint64_t distance;
+
+  void set(uint64_t byte) const { *at<volatile uint8_t>(byte + distance) = 1; }
+  [[nodiscard]] bool has(uint64_t byte) const { return loadFresh<uint8_t>(byte + distance) != 0; }
+};
+
+// All blocks share one table, in which an entry names the latest block that wrote its word. A later
+// block can make a word seem written, but nothing makes it seem unwritten again.
+struct SharedMarks {
+  static constexpr uint64_t kGranuleBytes = 4;
+  uint64_t table;
+  uint64_t block;  // The launch's number above the block's.
+
+  void set(uint64_t byte) const { __atomic_fetch_max(entryOf(byte), block, __ATOMIC_RELAXED); }
+  [[nodiscard]] bool has(uint64_t byte) const { return *entryOf(byte) >= block; }
+
+  [[nodiscard]] volatile uint64_t* entryOf(uint64_t byte) const {
+    const uint64_t start = block * 0x9e3779b97f4a7c15 >> 32;
+    return at<volatile uint64_t>(table) + (start + byte / kGranuleBytes) % abi::kSharedMarkCount;
+  }
+};
+
+template <class Marks>
 class Shadow {
  public:
-  explicit Shadow(abi::Entry buffer)
-      : begin_(buffer.base), end_(buffer.end()), distance_(abi::shadowOffset(buffer.size())) {}
+  Shadow(abi::Bounds buffer, Marks marks)
+      : begin_(buffer.base), end_(buffer.base + buffer.size), marks_(marks) {}
 
+  // For a good access: updates the marks, and says whether it reads what nothing wrote.
+  [[nodiscard]] bool track(const Request& request) const {
+    const abi::AccessKind kind = request.traits.kind();
+    const bool isUnwritten = kind != abi::AccessKind::Write && readsUnwritten(request);
+    if (kind != abi::AccessKind::Read) markWritten(request);
+    return isUnwritten;
+  }
+
+ private:
   void markWritten(const Request& request) const {
     const uint64_t end = clamp(request.address + request.sizeBytes);
 #pragma unroll 1
-    for (uint64_t byte = clamp(request.address); byte < end; ++byte) {
-      *at<volatile uint8_t>(byte + distance_) = 1;
+    for (uint64_t byte = clamp(request.address) & -Marks::kGranuleBytes; byte < end;
+         byte += Marks::kGranuleBytes) {
+      marks_.set(byte);
     }
   }
 
@@ -32,7 +69,7 @@ class Shadow {
     const uint64_t end = clamp(request.address + request.sizeBytes);
 #pragma unroll 1
     for (uint64_t byte = clamp(request.address); byte < end; ++byte) {
-      if (isMarked(byte)) return false;
+      if (marks_.has(byte)) return false;
     }
     // Code that we did not compile leaves no mark, but it does overwrite the poison. One of its
     // bytes may equal the poison by chance, so look at the whole of the surrounding words.
@@ -40,32 +77,24 @@ class Shadow {
 #pragma unroll 1
     for (uint64_t byte = clamp(request.address & ~kWordMask);
          byte < clamp((end + kWordMask) & ~kWordMask); ++byte) {
-      if (loadFresh<uint8_t>(byte) != abi::kPoisonByte && !isMarked(byte)) return false;
+      if (loadFresh<uint8_t>(byte) != abi::kPoisonByte && !marks_.has(byte)) return false;
     }
     return true;
   }
 
- private:
-  [[nodiscard]] bool isMarked(uint64_t byte) const {
-    return loadFresh<uint8_t>(byte + distance_) != 0;
-  }
   [[nodiscard]] uint64_t clamp(uint64_t address) const {
     return address < begin_ ? begin_ : address > end_ ? end_ : address;
   }
 
   uint64_t begin_;
   uint64_t end_;
-  uint64_t distance_;
+  Marks marks_;
 };
 
-// For a good access to a buffer: updates its shadow, and says whether it reads what nothing wrote.
 inline bool trackInitialisation(const Request& request, abi::Entry buffer) {
-  if ((buffer.flags() & abi::kShadowed) == 0) return false;
-  const Shadow shadow(buffer);
-  const abi::AccessKind kind = request.traits.kind();
-  const bool isUnwritten = kind != abi::AccessKind::Write && shadow.readsUnwritten(request);
-  if (kind != abi::AccessKind::Read) shadow.markWritten(request);
-  return isUnwritten;
+  return (buffer.flags() & abi::kShadowed) != 0 &&
+         Shadow({buffer.base, buffer.size()}, GlobalMarks{abi::shadowOffset(buffer.size())})
+             .track(request);
 }
 
 }  // namespace cudamem::device

@@ -57,6 +57,8 @@ void Provisions::provideFor(Kernel& kernel) {
   noteStackNeed(kernel);
   const std::lock_guard lock(mutex_);
   if ((kernel.moduleFlags & (abi::kUsesDeviceHeap | abi::kCallsOtherModules)) != 0) provideHeap();
+  if (parts_.options.uninit && kernel.has(abi::kWatchesShared))
+    provideTable(offsetof(abi::State, sharedMarks), abi::kSharedMarkCount);
   addSuppressions(kernel);
   kernel.isProvidedFor.store(true, std::memory_order_release);
 }
@@ -77,6 +79,20 @@ void Provisions::provideHeap() {
   setInState(offsetof(abi::State, heapQuarantineBytes),
              std::min(limitBytes / kHeapQuarantineDivisor, parts_.options.quarantine_mb * kMiB));
   setInState(offsetof(abi::State, heap), address);
+  device_.finishCopies();
+}
+
+// Tries only once, since the threads of a running kernel must agree on whether it is there.
+void Provisions::provideTable(size_t offsetBytes, uint32_t entries) {
+  if (!tables_.insert(offsetBytes).second) return;
+  const uint64_t sizeBytes = entries * sizeof(uint64_t);
+  const uint64_t address = device_.allocate(sizeBytes);
+  if (address == 0) {
+    warn("the device has no memory left for tracking shared memory");
+    return;
+  }
+  device_.fill(address, 0, sizeBytes);
+  setInState(offsetBytes, address);
   device_.finishCopies();
 }
 

@@ -1,5 +1,5 @@
 // What only some kernels need of their context: tracking for device-side malloc, a larger stack,
-// and the list of suppressed sites.
+// tables for shared memory, and the list of suppressed sites.
 #pragma once
 
 #include <atomic>
@@ -45,6 +45,7 @@ class Provisions {
 
  private:
   void provideHeap();
+  void provideTable(size_t offsetBytes, uint32_t entries);
   void followStackLimit();
   void publishStackLimit(uint64_t setBytes, uint64_t actualBytes);
   void addSuppressions(const Kernel& kernel);
@@ -60,6 +61,7 @@ class Provisions {
 
   std::mutex mutex_;
   bool hasHeap_ = false;
+  std::set<size_t> tables_;   // Their offsets in the State.
   uint32_t stackGrowth_ = 0;  // Zero until a kernel needs a larger stack.
   uint64_t addedStackBytes_ = 0;
   std::set<uint64_t> searchedModules_;
