@@ -89,12 +89,15 @@ PreparedLaunch LaunchPlanner::prepare(const Subject& subject, Choice choice) con
   // A node is not planned afresh when a texture goes bad.
   const bool mayBeProved = !kernel.has(abi::kUsesTextures) ||
                            (!subject.context.textures().refresh() && choice == Choice::AnyVariant);
+  // A proof says nothing of what has been written.
+  const bool isWatched = options_.uninit && kernel.has(abi::kWatchesShared);
   const auto choose = [&] {
     resolveRoots(subject, viewer, prepared);
     const std::span roots(prepared.roots.data(), prepared.roots.size());
     const ProofInput input{kernel, shape, prepared.params.data(), viewer};
     if (isFree(choice)) settleSeams(input, roots);
-    const bool isProved = isFree(choice) && mayBeProved && proofHolds(input, roots, memory_);
+    const bool isProved =
+        isFree(choice) && mayBeProved && !isWatched && proofHolds(input, roots, memory_);
     plan = planLaunch(kernel, roots, isProved, shortcutsIn(subject.context),
                       [&](Variant variant) { return canRun(subject, variant, choice); });
     return roots;
