@@ -49,6 +49,7 @@ constexpr Rule kRules[] = {
     {R"(redux\.sync\.u(min|max))", R"(redux.sync.\1.u32)"},
     {R"(redux\.sync\.(add|min|max|and|or|xor))", R"(redux.sync.\1.s32)"},
     {R"(barrier\.cta\.(.*)\.(all|count))", R"(barrier.\1)"},
+    {R"((barrier\.cluster|mapa|getctarank)(\..*)?)", R"(\1\2)"},
     {R"(atomic\.([a-z]*)\.gen\..*)", R"(atom.\1.T)"},
     {R"(ld[gu]\.global\..*)", "ld.T"},
     {R"(cp\.async\.c.\.shared\.global\..*)", "cp.async"},

@@ -202,6 +202,17 @@ Value* emitIsInSpace(PtxOperation& op) {
   return ir.getFalse();  // Constants and parameters pass for global and local memory.
 }
 
+// `mapa` and `getctarank`.
+Value* emitClusterAddress(PtxOperation& op) {
+  Emitter& ir = op.ir;
+  Value* base = ir.readRegister(offsetof(Registers, clusterBase), ir.getInt64Ty());
+  Value* offset = ir.CreateSub(op.source(0, kB64), base);
+  Value* window = ir.getInt64(kSharedWindowBytes);
+  if (op.is("getctarank")) return ir.CreateTrunc(ir.CreateUDiv(offset, window), ir.getInt32Ty());
+  Value* start = ir.CreateMul(ir.CreateZExt(op.source(1, kB32), ir.getInt64Ty()), window);
+  return ir.CreateAdd(ir.CreateAdd(base, start), ir.CreateURem(offset, window));
+}
+
 }  // namespace
 
 std::optional<Values> emitMemoryAccess(PtxOperation& op) {
@@ -211,6 +222,7 @@ std::optional<Values> emitMemoryAccess(PtxOperation& op) {
   if (op.is("cp")) return emitCopy(op);
   if (op.is("mbarrier")) return emitMbarrier(op);
   if (op.is("isspacep")) return Values{emitIsInSpace(op)};
+  if (op.is("mapa") || op.is("getctarank")) return Values{emitClusterAddress(op)};
   if (op.is("cvta")) return Values{op.source(0)};
   if (op.is("createpolicy")) return Values{op.ir.getInt64(0)};
   if (op.is("prefetch") || op.is("prefetchu") || op.is("applypriority") || op.is("discard")) {

@@ -52,7 +52,10 @@ Values emitWarpOperation(PtxOperation& op) {
 
 Values emitBarrier(PtxOperation& op) {
   Emitter& ir = op.ir;
-  if (op.has("cluster")) op.refuse();
+  if (op.has("cluster")) {
+    ir.callScheduler(op.has("wait") ? builtin::waitForCluster : builtin::arriveInCluster);
+    return {};
+  }
   const bool reduces = op.has("red");
   Value* index = op.source(0, kB32);
   Value* threads = op.sourceCount() > (reduces ? 2 : 1) ? op.source(1, kB32) : ir.getInt32(0);
@@ -80,16 +83,17 @@ Value* threadNumber(Emitter& ir) {
   return number;
 }
 
-// Each block is a cluster of its own.
 Value* emitCoordinate(Emitter& ir, StringRef name, unsigned axis) {
   if (name == "tid") return readDim3(ir, offsetof(Registers, thread), axis);
   if (name == "ntid") return readDim3(ir, offsetof(Registers, blockDim), axis);
-  if (name == "ctaid" || name == "clusterid") return readDim3(ir, offsetof(Registers, block), axis);
-  if (name == "nctaid" || name == "nclusterid") {
-    return readDim3(ir, offsetof(Registers, gridDim), axis);
-  }
-  if (name == "cluster_ctaid") return ir.getInt32(0);
-  return name == "cluster_nctaid" ? ir.getInt32(1) : nullptr;
+  const bool counts = name == "nctaid" || name == "nclusterid";
+  Value* blocks =
+      readDim3(ir, counts ? offsetof(Registers, gridDim) : offsetof(Registers, block), axis);
+  if (name == "ctaid" || name == "nctaid") return blocks;
+  Value* size = readDim3(ir, offsetof(Registers, clusterDim), axis);
+  if (name == "clusterid" || name == "nclusterid") return ir.CreateUDiv(blocks, size);
+  if (name == "cluster_ctaid") return ir.CreateURem(blocks, size);
+  return name == "cluster_nctaid" ? size : nullptr;
 }
 
 Value* emitLaneRegister(Emitter& ir, StringRef name) {
@@ -117,8 +121,14 @@ Value* emitScalarRegister(Emitter& ir, StringRef name) {
     return ir.CreateURem(readDim3(ir, offsetof(Registers, block), 0),
                          ir.getInt32(kMultiprocessors));
   }
-  if (name == "cluster_ctarank" || name == "is_explicit_cluster") return ir.getInt32(0);
-  if (name == "cluster_nctarank") return ir.getInt32(1);
+  if (name == "cluster_ctarank") return read(offsetof(Registers, clusterRank), 32);
+  if (name == "is_explicit_cluster") return read(offsetof(Registers, isExplicitCluster), 64);
+  if (name == "cluster_nctarank") {
+    const auto size = [&](unsigned axis) {
+      return readDim3(ir, offsetof(Registers, clusterDim), axis);
+    };
+    return ir.CreateMul(ir.CreateMul(size(0), size(1)), size(2));
+  }
   // The clock runs at 1 GHz.
   if (name.starts_with("clock") || name.starts_with("globaltimer")) {
     // Threads that wait for the clock must do so side by side, and not one after another.

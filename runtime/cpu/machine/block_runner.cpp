@@ -1,6 +1,7 @@
 #include "cpu/machine/block_runner.h"
 
 #include <thread>
+#include <utility>
 
 #include "cpu/machine/fault_handler.h"
 #include "cpu/machine/machine.h"
@@ -28,8 +29,8 @@ BlockRunner& BlockRunner::forThisThread() {
 }
 
 BlockRunner::BlockRunner() {
-  registers_.sharedBase = machine().memory.shared().allocate(kSharedWindowBytes);
-  if (registers_.sharedBase == 0) machine().refuse("more than 1024 blocks at once");
+  ownWindow_ = machine().memory.shared().allocate(kSharedWindowBytes);
+  if (ownWindow_ == 0) machine().refuse("more than 1024 blocks at once");
   catchFaultsOnThisThread([] {
     if (BlockRunner* runner = running()) runner->abort(core::kIllegalAddress);
   });
@@ -43,6 +44,8 @@ void BlockRunner::prepare(const GridLaunch& launch, uint64_t gridId, uint64_t wo
   registers_.gridDim = launch.gridDim;
   registers_.dynamicSharedBytes = launch.dynamicSharedBytes;
   registers_.totalSharedBytes = launch.code->staticSharedBytes + launch.dynamicSharedBytes;
+  registers_.clusterDim = launch.clusterDim.value_or(core::Dim3{1, 1, 1});
+  registers_.isExplicitCluster = launch.clusterDim ? 1 : 0;
   registers_.gridId = gridId;
   registers_.gridWorkspace = workspace;
   stackBytes_ = kBaseStackBytes + launch.code->variablesBytes + kStackGrowth * machine().stackBytes;
@@ -54,7 +57,13 @@ void BlockRunner::prepare(const GridLaunch& launch, uint64_t gridId, uint64_t wo
   }
 }
 
-void BlockRunner::run(const core::Dim3& block) {
+void BlockRunner::run(const core::Dim3& block, Cluster* cluster, uint32_t rank) {
+  // Without clusters, each block is one of its own.
+  std::optional<Cluster> own;
+  cluster_ = cluster != nullptr ? cluster : &own.emplace(ownWindow_, threadCount_);
+  registers_.clusterRank = rank;
+  registers_.clusterBase = cluster_->windows();
+  registers_.sharedBase = registers_.clusterBase + rank * kSharedWindowBytes;
   registers_.block = block;
   stacks_.reset(stackBytes_);
   current = this;
@@ -64,10 +73,12 @@ void BlockRunner::run(const core::Dim3& block) {
     for (thread_ = 0; thread_ < threadCount_;) jump(newFiber(stack), &home_);
   } else {
     scheduler_.reset(threadCount_);
-    for (uint32_t thread = 0; thread < threadCount_; ++thread) threads_[thread].stack = 0;
+    for (uint32_t thread = 0; thread < threadCount_; ++thread)
+      threads_[thread] = {.index = threads_[thread].index};
     yields_ = 0;
     hasStalled_ = false;
     jump(contextOf(scheduler_.next()), &home_);
+    for (uint32_t thread = 0; thread < threadCount_; ++thread) leaveCluster(thread);
   }
   current = nullptr;
   if (launch_->code->runsRows || machine().fault() != core::kSuccess) return;
@@ -102,6 +113,7 @@ void BlockRunner::runRows() {
 void BlockRunner::runThreads() {
   while (true) {
     launch_->code->entry(launch_->params.data(), &registers_);
+    leaveCluster(thread_);
     scheduler_.exit(thread_);
     const uint32_t next = scheduler_.next();
     if (next == BlockScheduler::kNobody || threads_[next].stack != 0) finishWith(next);
@@ -166,6 +178,20 @@ uint64_t BlockRunner::converge(const Place* place) {
   return suspend();
 }
 
+void BlockRunner::arriveInCluster() { threads_[thread_].clusterPhase = cluster_->arrive(); }
+
+void BlockRunner::waitForCluster() {
+  while (!cluster_->isOver(threads_[thread_].clusterPhase)) {
+    yield();
+    if (yields_ % threadCount_ == 0) std::this_thread::yield();
+  }
+}
+
+void BlockRunner::leaveCluster(uint32_t thread) {
+  if (!std::exchange(threads_[thread].hasLeftCluster, true))
+    cluster_->exit(threads_[thread].clusterPhase);
+}
+
 void BlockRunner::yield() {
   if (++yields_ % kYieldsPerClockRead == 0) noteSpinning();
   if (scheduler_.hasOneThreadLeft()) return;
@@ -193,6 +219,7 @@ void BlockRunner::exitThread() {
     thread_ += registers_.thread[0] + 1 - threads_[thread_].index[0];
     goHome();
   }
+  leaveCluster(thread_);
   scheduler_.exit(thread_);
   finishWith(scheduler_.next());
 }

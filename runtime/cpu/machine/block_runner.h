@@ -9,6 +9,7 @@
 
 #include "backend/backend.h"
 #include "cpu/machine/block_scheduler.h"
+#include "cpu/machine/cluster.h"
 #include "cpu/machine/fiber_stacks.h"
 #include "cpu/machine/grid_launch.h"
 
@@ -24,7 +25,8 @@ class BlockRunner {
   // `onStall` is called once for each block that goes on spinning.
   void prepare(const GridLaunch& launch, uint64_t gridId, uint64_t workspace,
                std::function<void()> onStall);
-  void run(const core::Dim3& block);
+  // `cluster` is null unless the launch has clusters.
+  void run(const core::Dim3& block, Cluster* cluster = nullptr, uint32_t rank = 0);
 
   // The rest is for the device thread that is running. Those that wait return the scheduler's
   // result.
@@ -32,6 +34,8 @@ class BlockRunner {
   uint64_t arrive(const BlockScheduler::Arrival& arrival, const Place* place);
   uint64_t join(const WarpRequest& request, const Place* place);
   uint64_t converge(const Place* place);
+  void arriveInCluster();
+  void waitForCluster();
   void yield();
   // Yields now and then.
   void poll();
@@ -47,7 +51,9 @@ class BlockRunner {
     uint64_t stack;  // Zero until it starts.
     core::Dim3 index;
     uint32_t polls;
-    const Place* place;  // Where it last waited.
+    const Place* place;     // Where it last waited.
+    uint64_t clusterPhase;  // In which it last arrived at the cluster's barrier, or zero.
+    bool hasLeftCluster;
   };
 
   BlockRunner();
@@ -62,13 +68,16 @@ class BlockRunner {
   uint64_t suspend();
   [[noreturn]] void finishWith(uint32_t next);
   [[noreturn]] void goHome();
+  void leaveCluster(uint32_t thread);
   void noteSpinning();
   void reportDeadlock(uint32_t thread);
 
   static constinit thread_local BlockRunner* current;
 
   Registers registers_{};
+  uint64_t ownWindow_ = 0;
   const GridLaunch* launch_ = nullptr;
+  Cluster* cluster_ = nullptr;
   std::function<void()> onStall_;
   uint32_t threadCount_ = 0;
   uint32_t thread_ = 0;

@@ -1,5 +1,6 @@
 #include "cpu/machine/builtins.h"
 
+#include <atomic>
 #include <bit>
 #include <chrono>
 #include <cstdio>
@@ -13,7 +14,6 @@ namespace {
 
 BlockRunner& runner() { return *BlockRunner::running(); }
 
-// Only one thread of a block runs at a time, so this needs no atomics.
 struct Mbarrier {
   uint64_t phase : 1;
   uint64_t expected : 20;
@@ -39,6 +39,8 @@ uint64_t warp(WarpOperation operation, uint32_t mask, uint64_t value, uint32_t l
 }
 
 uint32_t activeMask(const Place* place) { return runner().converge(place); }
+void arriveInCluster() { runner().arriveInCluster(); }
+void waitForCluster() { runner().waitForCluster(); }
 void yield() { runner().yield(); }
 void poll() { runner().poll(); }
 void exitThread() { runner().exitThread(); }
@@ -79,21 +81,25 @@ uint64_t mbarrierInit(uint64_t* object, uint32_t count) {
 }
 
 uint64_t mbarrierUpdate(uint64_t* object, uint32_t arrivals, uint32_t dropped, int32_t bytes) {
-  const uint64_t before = *object;
-  auto state = std::bit_cast<Mbarrier>(before);
-  state.bytes += bytes;
-  state.expected -= dropped;
-  state.pending -= arrivals;
-  if (state.pending == 0 && state.bytes == 0) {
-    state.phase ^= 1;
-    state.pending = state.expected;
-  }
-  *object = std::bit_cast<uint64_t>(state);
+  // Another block of the cluster may be at it too.
+  const std::atomic_ref word(*object);
+  uint64_t before = word.load();
+  Mbarrier state{};
+  do {
+    state = std::bit_cast<Mbarrier>(before);
+    state.bytes += bytes;
+    state.expected -= dropped;
+    state.pending -= arrivals;
+    if (state.pending == 0 && state.bytes == 0) {
+      state.phase ^= 1;
+      state.pending = state.expected;
+    }
+  } while (!word.compare_exchange_weak(before, std::bit_cast<uint64_t>(state)));
   return before;
 }
 
 uint32_t mbarrierTest(const uint64_t* object, uint32_t parity) {
-  if (((*object ^ parity) & 1) != 0) return 1;
+  if (((__atomic_load_n(object, __ATOMIC_ACQUIRE) ^ parity) & 1) != 0) return 1;
   yield();
   return 0;
 }

@@ -17,6 +17,8 @@ void arrive(uint32_t index, uint32_t threads);
 uint64_t warp(WarpOperation operation, uint32_t mask, uint64_t value, uint32_t laneOperand,
               uint32_t clampOperand, const Place* place);
 uint32_t activeMask(const Place* place);
+void arriveInCluster();
+void waitForCluster();
 void yield();
 void poll();
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <latch>
 #include <memory>
 #include <mutex>
 
@@ -18,6 +19,12 @@ constexpr uint32_t kMostWorkers = kMultiprocessors * kBlocksPerMultiprocessor;
 constexpr uint64_t kLargestBatch = 64;
 constexpr uint64_t kBatchesPerCore = 16;
 
+core::Dim3 indexOf(uint64_t number, const core::Dim3& size) {
+  const uint64_t layer = uint64_t{size[0]} * size[1];
+  return {static_cast<uint32_t>(number % size[0]), static_cast<uint32_t>(number % layer / size[0]),
+          static_cast<uint32_t>(number / layer)};
+}
+
 class Grid : public std::enable_shared_from_this<Grid> {
  public:
   Grid(const GridLaunch& launch, uint64_t workspace)
@@ -30,6 +37,7 @@ class Grid : public std::enable_shared_from_this<Grid> {
         workspace_(workspace) {}
 
   void run() {
+    if (launch_.clusterDim) return runClusters(*launch_.clusterDim);
     for (uint64_t count = 1; count < std::min<uint64_t>(machine().cores, blocks_); ++count) {
       addWorker();
     }
@@ -40,6 +48,34 @@ class Grid : public std::enable_shared_from_this<Grid> {
   }
 
  private:
+  // One after another, each with all its blocks at once.
+  void runClusters(const core::Dim3& size) {
+    const uint32_t ranks = size[0] * size[1] * size[2];
+    const uint32_t threads = launch_.blockDim[0] * launch_.blockDim[1] * launch_.blockDim[2];
+    const core::Dim3 clusters{launch_.gridDim[0] / size[0], launch_.gridDim[1] / size[1],
+                              launch_.gridDim[2] / size[2]};
+    const uint64_t windows = machine().memory.shared().allocate(ranks * kSharedWindowBytes);
+    if (windows == 0) machine().refuse("so many clusters at once");
+    for (uint64_t number = 0; number < blocks_ / ranks && machine().fault() == core::kSuccess;
+         ++number) {
+      Cluster cluster(windows, ranks * threads);
+      const auto done = std::make_shared<std::latch>(ranks);
+      for (uint32_t rank = 0; rank < ranks; ++rank) {
+        core::Dim3 block = indexOf(number, clusters);
+        for (size_t axis = 0; axis < block.size(); ++axis)
+          block[axis] = block[axis] * size[axis] + indexOf(rank, size)[axis];
+        machine().workers.start([this, &cluster, done, block, rank] {
+          BlockRunner& runner = BlockRunner::forThisThread();
+          runner.prepare(launch_, id_, workspace_, [] {});
+          runner.run(block, &cluster, rank);
+          done->count_down();
+        });
+      }
+      done->wait();
+    }
+    machine().memory.shared().release(windows);
+  }
+
   void addWorker() {
     if (nextBlock_ >= blocks_ || ++workers_ > kMostWorkers) return;
     machine().workers.start([self = shared_from_this()] { self->help(); });
@@ -60,13 +96,10 @@ class Grid : public std::enable_shared_from_this<Grid> {
     BlockRunner& runner = BlockRunner::forThisThread();
     // A block that spins may be waiting for one that has not started.
     runner.prepare(launch_, id_, workspace_, [this] { addWorker(); });
-    const uint64_t layer = uint64_t{launch_.gridDim[0]} * launch_.gridDim[1];
     for (uint64_t first = 0; (first = nextBlock_.fetch_add(batch_)) < blocks_;) {
       for (uint64_t block = first; block < std::min(first + batch_, blocks_); ++block) {
         if (machine().fault() != core::kSuccess) return;
-        runner.run({static_cast<uint32_t>(block % launch_.gridDim[0]),
-                    static_cast<uint32_t>(block % layer / launch_.gridDim[0]),
-                    static_cast<uint32_t>(block / layer)});
+        runner.run(indexOf(block, launch_.gridDim));
       }
     }
   }

@@ -1,6 +1,7 @@
 // A launch, as the machine takes it.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "cpu/machine/kernel_code.h"
@@ -14,6 +15,7 @@ struct GridLaunch {
   core::Dim3 blockDim{};
   uint32_t dynamicSharedBytes = 0;
   bool isCooperative = false;
+  std::optional<core::Dim3> clusterDim;  // Divides the grid.
   std::vector<std::byte> params;
 };
 

@@ -26,6 +26,10 @@ struct Registers {
   uint64_t sharedBase;
   uint64_t gridId;
   uint64_t gridWorkspace;  // For the barrier of a cooperative launch, or zero.
+  core::Dim3 clusterDim;   // All ones without clusters.
+  uint32_t clusterRank;
+  uint64_t clusterBase;  // The shared window of rank 0. The others follow it.
+  uint64_t isExplicitCluster;
 };
 
 // An instruction in the source, for messages.
