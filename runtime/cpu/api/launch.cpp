@@ -29,6 +29,13 @@ bool isWithin(dim3 size, const core::Dim3& limits) {
                             [](uint32_t length, uint32_t limit) { return length - 1 < limit; });
 }
 
+bool suitsGrid(const core::Dim3& cluster, dim3 grid) {
+  constexpr uint64_t kMostBlocks = 16;
+  return product({cluster[0], cluster[1], cluster[2]}) - 1 < kMostBlocks &&
+         std::ranges::equal(toDim3(grid), cluster,
+                            [](uint32_t all, uint32_t each) { return all % each == 0; });
+}
+
 // Null only for a null handle.
 Kernel* kernelFor(const void* handle) {
   if (handle == nullptr) return nullptr;
@@ -54,35 +61,43 @@ cudaError_t checkShape(const Kernel& kernel, const cudaKernelNodeParams& params,
              : cudaSuccess;
 }
 
+cudaError_t submit(const void* function, dim3 grid, dim3 block, void** args, size_t sharedBytes,
+                   cudaStream_t stream, bool isCooperative, std::optional<core::Dim3> clusterDim) {
+  const auto clampedBytes = static_cast<unsigned>(std::min<size_t>(sharedBytes, UINT32_MAX));
+  Prepared prepared = prepareLaunch({const_cast<void*>(function), grid, block, clampedBytes, args},
+                                    isCooperative, clusterDim);
+  if (prepared.status != cudaSuccess) return prepared.status;
+  return context().submit(stream, cudaGraphNodeTypeKernel, std::move(prepared.work));
+}
+
 template <bool IsCooperative>
 cudaError_t launch(const void* function, dim3 grid, dim3 block, void** args, size_t sharedBytes,
                    cudaStream_t stream) {
-  const auto clampedBytes = static_cast<unsigned>(std::min<size_t>(sharedBytes, UINT32_MAX));
-  Prepared prepared =
-      prepareLaunch({const_cast<void*>(function), grid, block, clampedBytes, args}, IsCooperative);
-  if (prepared.status != cudaSuccess) return prepared.status;
-  return context().submit(stream, cudaGraphNodeTypeKernel, std::move(prepared.work));
+  return submit(function, grid, block, args, sharedBytes, stream, IsCooperative, std::nullopt);
 }
 
 cudaError_t launchWithAttributes(const cudaLaunchConfig_t* config, const void* function,
                                  void** args) {
   if (config == nullptr) return cudaErrorInvalidValue;
   bool isCooperative = false;
+  std::optional<core::Dim3> clusterDim;
   for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     const cudaLaunchAttributeValue& value = attribute.val;
     if (attribute.id == cudaLaunchAttributeCooperative) isCooperative = value.cooperative != 0;
     if (attribute.id == cudaLaunchAttributeClusterDimension &&
         product({value.clusterDim.x, value.clusterDim.y, value.clusterDim.z}) > 1) {
-      machine().refuse("a launch with thread block clusters");
+      clusterDim = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
     }
     if (attribute.id == cudaLaunchAttributeProgrammaticEvent ||
         attribute.id == cudaLaunchAttributeLaunchCompletionEvent) {
       machine().refuse("a launch that records an event");
     }
   }
-  return (isCooperative ? launch<true> : launch<false>)(function, config->gridDim, config->blockDim,
-                                                        args, config->dynamicSmemBytes,
-                                                        config->stream);
+  if (const auto stream = context().stream(config->stream);
+      clusterDim && stream != nullptr && stream->capture() != nullptr)
+    machine().refuse("a graph whose launch sets the size of its clusters");
+  return submit(function, config->gridDim, config->blockDim, args, config->dynamicSmemBytes,
+                config->stream, isCooperative, clusterDim);
 }
 
 cudaError_t getAttributes(cudaFuncAttributes* out, const void* function) {
@@ -126,20 +141,24 @@ constexpr auto kHandleOf = [](auto* out, const void* function) {
 
 }  // namespace
 
-Prepared prepareLaunch(const cudaKernelNodeParams& params, bool isCooperative) {
+Prepared prepareLaunch(const cudaKernelNodeParams& params, bool isCooperative,
+                       std::optional<core::Dim3> clusterDim) {
   Kernel* kernel = kernelFor(params.func);
   if (kernel == nullptr) return {cudaErrorInvalidDeviceFunction};
   if (const cudaError_t status = checkShape(*kernel, params, isCooperative);
       status != cudaSuccess) {
     return {status};
   }
-  if (kernel->usesClusters) machine().refuse("a kernel with thread block clusters");
+  if (!clusterDim) clusterDim = kernel->clusterDim;
+  if (clusterDim && !suitsGrid(*clusterDim, params.gridDim)) return {cudaErrorInvalidClusterSize};
+  if (clusterDim && isCooperative) machine().refuse("a cooperative launch with clusters");
   if (params.extra != nullptr) machine().refuse("a launch whose arguments are in 'extra'");
 
   GridLaunch grid{.gridDim = toDim3(params.gridDim),
                   .blockDim = toDim3(params.blockDim),
                   .dynamicSharedBytes = params.sharedMemBytes,
-                  .isCooperative = isCooperative};
+                  .isCooperative = isCooperative,
+                  .clusterDim = clusterDim};
   for (size_t index = 0; const abi::ParamInfo& param : kernel->params) {
     const void* value = params.kernelParams != nullptr ? params.kernelParams[index++] : nullptr;
     if (value == nullptr) return {cudaErrorInvalidValue};

@@ -18,7 +18,8 @@ Prepared prepareCopy(const cudaMemcpy3DParms& params);
 Prepared prepareCopy(void* to, const void* from, size_t sizeBytes, cudaMemcpyKind kind);
 Prepared prepareSet(const cudaMemsetParams& params);
 // Compiles the kernel, and copies its arguments.
-Prepared prepareLaunch(const cudaKernelNodeParams& params, bool isCooperative = false);
+Prepared prepareLaunch(const cudaKernelNodeParams& params, bool isCooperative = false,
+                       std::optional<core::Dim3> clusterDim = std::nullopt);
 
 // The reverse, for work that came of these. The parameters last as long as the work does.
 std::vector<uint64_t> pointersCopiedBy(const Work& work);

@@ -101,6 +101,16 @@ uint32_t threadLimitOf(const Function& kernel) {
   return threads != 0 ? std::min<uint64_t>(threads, kMaxBlockThreads) : kMaxBlockThreads;
 }
 
+std::optional<core::Dim3> clusterDimOf(const Function& kernel) {
+  StringRef text = kernel.getFnAttribute("nvvm.cluster_dim").getValueAsString();
+  core::Dim3 size{0, 1, 1};
+  for (uint32_t& length : size) {
+    text.consumeInteger(10, length);
+    text.consume_front(",");
+  }
+  return size[0] != 0 ? std::optional(size) : std::nullopt;
+}
+
 uint32_t defaultDynamicBytes(uint32_t staticBytes) {
   constexpr uint32_t kWithoutOptIn = 48 << 10;
   return kWithoutOptIn - std::min(staticBytes, kWithoutOptIn);
@@ -141,7 +151,7 @@ class Image::Impl {
       kernel.architecture = architecture_;
       kernel.maxThreads = threadLimitOf(*function);
       kernel.staticSharedBytes = unitOf(*function).staticSharedBytes();
-      kernel.usesClusters = function->hasFnAttribute("nvvm.cluster_dim");
+      kernel.clusterDim = clusterDimOf(*function);
       kernel.maxDynamicSharedBytes = defaultDynamicBytes(kernel.staticSharedBytes);
     }
     return &kernel;

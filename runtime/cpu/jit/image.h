@@ -24,7 +24,7 @@ struct Kernel {
   uint32_t architecture;
   uint32_t maxThreads;
   uint32_t staticSharedBytes;
-  bool usesClusters;
+  std::optional<core::Dim3> clusterDim;  // If the kernel declares one.
   std::atomic<uint32_t> maxDynamicSharedBytes;
   std::atomic<const KernelCode*> code;  // Null until Image::compile.
 };

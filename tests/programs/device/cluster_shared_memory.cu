@@ -1,5 +1,4 @@
 // Reads and updates the other block's shared memory in a cluster; nothing is wrong.
-// GPU-ONLY: the CPU backend has no clusters
 // REQUIRES: sm_90
 #include "program.h"
 
