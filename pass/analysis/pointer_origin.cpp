@@ -11,6 +11,7 @@
 #include <algorithm>
 
 #include "analysis/accesses.h"
+#include "analysis/cluster_addresses.h"
 #include "analysis/ptx_accesses.h"
 #include "ir/checked_calls.h"
 #include "ir/functions.h"
@@ -236,7 +237,7 @@ bool PointerOrigins::comesFromPointer(Value* integer, abi::Space space) {
   if (!isa<PHINode>(integer)) {
     fromPointer_[key] = false;
     const bool result =
-        isa<PtrToIntOperator>(integer) ||
+        isa<PtrToIntOperator>(integer) || mappedAddressOf(*integer) != nullptr ||
         (isa<SelectInst>(integer) ? isJoin(integer, space) : stepBack(integer, space).has_value());
     return fromPointer_[key] = result;
   }
@@ -341,13 +342,13 @@ Root PointerOrigins::rootOf(Value* root, abi::Space space) {
   if (const std::optional<Narrowing> part = narrowingOf(*root)) return {kindOf(*part)};
   if (isMark(*root, PointerMark::Expired)) return {kExpired};
   if (isMark(*root, PointerMark::Watched)) return {kWatched, abi::Space::Shared};
+  if (mappedAddressOf(*root) != nullptr) return {kRemote, abi::Space::Shared};
 
   if (root->getType()->isPointerTy()) {
     const unsigned addressSpace = root->getType()->getPointerAddressSpace();
     if (addressSpace != kGenericSpace && addressSpace != kGlobalSpace) {
       return {kUnbounded, spaceOf(addressSpace)};
     }
-    // Such as mapa, which points into another block's shared memory.
     if (isa<IntrinsicInst>(root) && !match(root, m_Intrinsic<Intrinsic::ptrmask>())) {
       return {kUnbounded};
     }

@@ -52,6 +52,7 @@ enum RootKind : uint16_t {
   // See ir/pointer_marks.h.
   kExpired = 1 << 9,
   kWatched = 1 << 10,
+  kRemote = 1 << 11,  // In the shared memory of some block of the cluster.
 };
 
 struct Root {

@@ -303,6 +303,10 @@ bool convertsAddressOnly(const CallBase& call) {
                 [](const ptx::Statement& statement) { return statement.opcode[0] == "cvt"; });
 }
 
+Value* inlinePtxSource(const CallBase& call) {
+  return InlineOperands(const_cast<CallBase&>(call), {}, textOf(call).instructions[0]).value(1);
+}
+
 bool isInlinePtxOnly(const CallBase& call, StringRef opcode) {
   if (!call.isInlineAsm()) return false;
   const ArrayRef<ptx::Statement> statements = textOf(call).instructions;

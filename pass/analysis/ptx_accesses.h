@@ -27,4 +27,7 @@ bool convertsAddressOnly(const llvm::CallBase& call);
 // Whether the call is inline PTX of the one unconditional instruction `opcode`, such as trap.
 bool isInlinePtxOnly(const llvm::CallBase& call, llvm::StringRef opcode);
 
+// Of inline PTX that is one instruction, the value of the operand after its result. May be null.
+llvm::Value* inlinePtxSource(const llvm::CallBase& call);
+
 }  // namespace cudamem::pass

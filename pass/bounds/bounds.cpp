@@ -7,6 +7,7 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "analysis/accesses.h"
+#include "analysis/cluster_addresses.h"
 #include "bounds/device_library.h"
 #include "ir/narrowing.h"
 
@@ -203,6 +204,17 @@ BoundsValues BoundsBuilder::boundsOfWatched(CallInst& mark) {
           own.variable};
 }
 
+BoundsValues BoundsBuilder::boundsOfRemote(Value* mapping) {
+  const abi::Space space = mapsSharedOffsets(*mapping) ? abi::Space::Shared : abi::Space::Unknown;
+  Value* source = mappedAddressOf(*mapping);
+  const BoundsValues own = boundsOf(source, space);
+  moveAfter(mapping);
+  Value* distance = builder_.CreateSub(genericAddress(builder_, mapping, space),
+                                       genericAddress(builder_, source, space));
+  return resultOf(
+      callLibrary(builder_, LibraryFunction::Map, {own.base, own.size, own.variable, distance}));
+}
+
 BoundsValues BoundsBuilder::boundsOfPart(Value* part) {
   const Narrowing narrowing = *narrowingOf(*part);
   const BoundsValues whole = boundsOf(narrowing.pointer, abi::Space::Unknown);
@@ -254,6 +266,8 @@ BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
       return boundsOfExpired(*cast<CallInst>(value));
     case kWatched:
       return boundsOfWatched(*cast<CallInst>(value));
+    case kRemote:
+      return boundsOfRemote(value);
     case kLookedUp:
       return lookUp(value, space);
     case kUnbounded:

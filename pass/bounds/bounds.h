@@ -72,6 +72,7 @@ class BoundsBuilder {
   BoundsValues boundsOfPart(llvm::Value* part);
   BoundsValues boundsOfExpired(llvm::CallInst& mark);
   BoundsValues boundsOfWatched(llvm::CallInst& mark);
+  BoundsValues boundsOfRemote(llvm::Value* mapping);
   BoundsValues resultOf(llvm::Value* call);
   BoundsValues lookUp(llvm::Value* root, abi::Space space);
   llvm::Value* loadFromLaunch(uint64_t offsetBytes, unsigned bits = 64);

@@ -14,7 +14,7 @@ namespace {
 constexpr uint16_t kOwnBounds = kVariable | kDynamicShared;
 // In Lean, the table has nothing to add to these.
 constexpr uint16_t kFinalBounds =
-    kOwnBounds | kKernelParameter | kUnbounded | kUndefined | kPart | kMember;
+    kOwnBounds | kKernelParameter | kUnbounded | kUndefined | kPart | kMember | kRemote;
 
 // One arm for each of the decider's, so that the value follows it.
 Value* followDecider(Instruction& decider, ArrayRef<Value*> arms) {

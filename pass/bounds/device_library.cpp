@@ -26,13 +26,17 @@ namespace {
 
 constexpr char kLibraryAttribute[] = "cudamem-library";
 // In the order of LibraryFunction.
-constexpr std::array kNames{
-    "__cudamem_directory",        "__cudamem_find",          "__cudamem_lookup",
-    "__cudamem_narrow",           "__cudamem_expire",        "__cudamem_leave",
-    "__cudamem_watches",          "__cudamem_poison",        "__cudamem_watch",
-    "__cudamem_report",           "__cudamem_judge",         "__cudamem_judge_tile",
-    "__cudamem_has_bad_textures", "__cudamem_judge_texture", "__cudamem_trap",
-    "__cudamem_descend",          "__cudamem_malloc",        "__cudamem_free"};
+constexpr std::array kNames{"__cudamem_directory",     "__cudamem_find",
+                            "__cudamem_lookup",        "__cudamem_narrow",
+                            "__cudamem_expire",        "__cudamem_leave",
+                            "__cudamem_watches",       "__cudamem_poison",
+                            "__cudamem_watch",         "__cudamem_map",
+                            "__cudamem_stamp",         "__cudamem_reach",
+                            "__cudamem_report",        "__cudamem_judge",
+                            "__cudamem_judge_tile",    "__cudamem_has_bad_textures",
+                            "__cudamem_judge_texture", "__cudamem_trap",
+                            "__cudamem_descend",       "__cudamem_malloc",
+                            "__cudamem_free"};
 
 StringRef nameOf(LibraryFunction which) { return kNames.at(static_cast<size_t>(which)); }
 
@@ -88,7 +92,7 @@ CallInst* callLibrary(IRBuilderBase& builder, LibraryFunction which, ArrayRef<Va
   call->setNoSanitizeMetadata();
   // A kernel may keep what it has learnt of a pointer for as long as it runs.
   using enum LibraryFunction;
-  if (is_contained({Directory, HasBadTextures, Find, Lookup, Narrow, Expire, Watch}, which)) {
+  if (is_contained({Directory, HasBadTextures, Find, Lookup, Narrow, Expire, Watch, Map}, which)) {
     call->setDoesNotAccessMemory();
     call->addFnAttr(Attribute::WillReturn);
   }

@@ -10,6 +10,7 @@
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
+#include "bounds/block_exits.h"
 #include "bounds/check.h"
 #include "bounds/coverage.h"
 #include "bounds/device_heap.h"
@@ -159,6 +160,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   }
   copyByValueArguments(function);
   if (checked.variant == abi::Variant::Full) addWatchedBody(function);
+  guardAgainstExits(checked, marks, sites);
   markExpiredPointers(function);
   checked.scope = buildScope(checked, sites);
   if (checked.needsSimpleChecks) {

@@ -7,6 +7,7 @@
 #include <llvm/Support/xxhash.h>
 
 #include "analysis/waiting_loops.h"
+#include "bounds/block_exits.h"
 #include "bounds/constant_faults.h"
 #include "bounds/coverage.h"
 #include "bounds/device_heap.h"
@@ -17,6 +18,7 @@
 #include "bounds/scopes.h"
 #include "bounds/shared_watch.h"
 #include "image/image_writer.h"
+#include "ir/annotations.h"
 #include "ir/narrowing.h"
 #include "ir/pointer_marks.h"
 #include "marks/member_arrays.h"
@@ -75,6 +77,7 @@ void DevicePass::runAllStages() {
 }
 
 void DevicePass::markSources() {
+  adoptClusterDims(module_);
   if (options_.boundsMembers) narrowMemberArrays(module_, options_);
   adoptNarrowingCalls(module_);
   marks_.noteFunctions(module_);
@@ -138,6 +141,7 @@ void DevicePass::check() {
   }
 
   measureRecursion(module_, options_);
+  const bool countsExits = noteClusterAccesses(module_);
   const FunctionSet waiting = functionsThatMayWait(module_, options_);
   const auto allowances = shareBudget(functions, marks_);
   HelperVersions helpers(module_, options_);
@@ -172,6 +176,7 @@ void DevicePass::check() {
   writeModuleInfo(module_,
                   (helpers.callsOtherModules() ? abi::kCallsOtherModules : 0U) |
                       (usesHeap ? abi::kUsesDeviceHeap : 0U) |
+                      (countsExits ? abi::kCountsExits : 0U) |
                       (options_.isWholeProgram ? 0U : abi::kIsRelocatable),
                   data, sites);
   for (Function& function : module_) SourceMarks::strip(function);

@@ -81,7 +81,7 @@ enum class Fault : uint8_t {
   // A suppressed site has kept faulting, far from its buffer. Its threads go on.
   SuppressedForLong,
   UseAfterScope,
-  // The target of an access to a cluster's shared memory has exited. Bounds are the target's.
+  // The target of an access to a cluster's shared memory has exited. Its rank is the bounds' base.
   BlockExited,
   // A record has the depth as its address, the bytes in use as its size, and the limit as its
   // bounds' size.
@@ -166,7 +166,7 @@ enum StateFlag : uint32_t {
 
 // The number of 64-bit entries in State::sharedMarks and State::blockExits.
 inline constexpr uint32_t kSharedMarkCount = 1U << 22;
-inline constexpr uint32_t kBlockExitCount = 1U << 16;
+inline constexpr uint32_t kBlockExitCount = 1U << 20;
 
 struct AddressRange {
   uint64_t begin;
@@ -192,7 +192,7 @@ struct State {
   uint64_t badTextureCount;
   uint64_t stackBytes;   // The limit that the program has set, or zero if it is not known.
   uint64_t sharedMarks;  // Zeroed memory for tracking writes to shared memory, or 0.
-  uint64_t blockExits;   // Zeroed memory for counting the threads that have exited, or 0.
+  uint64_t blockExits;   // Zeroed memory for the stamps of threads that have exited, or 0.
   uint32_t flags;
   uint32_t slotCount;    // A power of two.
   uint32_t ringRecords;  // A power of two.

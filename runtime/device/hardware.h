@@ -80,13 +80,11 @@ inline uint32_t threadNumber() {
   return row * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
 }
 
-inline uint64_t blockNumber(uint32_t x, uint32_t y, uint32_t z) {
-  return (uint64_t{z} * __nvvm_read_ptx_sreg_nctaid_y() + y) * __nvvm_read_ptx_sreg_nctaid_x() + x;
-}
-
 inline uint64_t blockNumber() {
-  return blockNumber(__nvvm_read_ptx_sreg_ctaid_x(), __nvvm_read_ptx_sreg_ctaid_y(),
-                     __nvvm_read_ptx_sreg_ctaid_z());
+  const uint64_t row = uint64_t{static_cast<uint32_t>(__nvvm_read_ptx_sreg_ctaid_z())} *
+                           __nvvm_read_ptx_sreg_nctaid_y() +
+                       __nvvm_read_ptx_sreg_ctaid_y();
+  return row * __nvvm_read_ptx_sreg_nctaid_x() + __nvvm_read_ptx_sreg_ctaid_x();
 }
 
 inline void breakpoint() { asm volatile("brkpt;"); }

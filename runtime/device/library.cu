@@ -7,6 +7,7 @@
 
 #include "abi/checks.h"
 #include "abi/records.h"
+#include "device/clusters.h"
 #include "device/hardware.h"
 #include "device/heap_calls.h"
 #include "device/on_chip.h"
@@ -209,6 +210,41 @@ CUDAMEM_HOT void __cudamem_poison(uint64_t base, uint32_t sizeBytes) {
 // The base that, with no size, sends each access to this shared variable to __cudamem_judge.
 CUDAMEM_HOT uint64_t __cudamem_watch(uint64_t base, uint64_t size) {
   return size == 0 ? base : packBounds({base, size}, abi::RootState::Watched).base;
+}
+
+// The bounds of the same variable in another block.
+CUDAMEM_HOT abi::NamedBounds __cudamem_map(uint64_t base, uint64_t size, abi::Handle variable,
+                                           uint64_t distance) {
+  if (size == 0 || size == abi::kAnyAddress.size)
+    return {abi::kAnyAddress.base, abi::kAnyAddress.size, 0};
+  return {base + distance, size, variable};
+}
+
+// For each thread of a kernel that maps addresses, as it starts and as it exits.
+CUDAMEM_HOT void __cudamem_stamp(abi::LaunchTag tag, bool hasExited) {
+  ExitStamps(state(), tag, ownRank()).set(hasExited);
+}
+
+CUDAMEM_COLD bool __cudamem_judge_exit(uint64_t address, uint32_t site, abi::LaunchTag tag,
+                                       abi::Handle caller) {
+  const uint32_t rank = rankAt(address);
+  const Violation violation{.fault = abi::Fault::BlockExited,
+                            .site = ownHandle(site),
+                            .caller = caller,
+                            .tag = tag,
+                            .address = address,
+                            .bounds = {rank, 0}};
+  if (!ExitStamps(state(), tag, rank).hasAll()) return true;
+  if (!isSuppressed(*state(), violation)) record(*state(), violation);
+  return false;
+}
+
+// Returns whether to perform an access that may be to another block's shared memory.
+CUDAMEM_HOT bool __cudamem_reach(uint64_t address, uint32_t site, abi::LaunchTag tag,
+                                 abi::Handle caller) {
+  const uint32_t rank = rankAt(address);
+  return rank == ownRank() || !ExitStamps(state(), tag, rank).has(threadNumber()) ||
+         __cudamem_judge_exit(address, site, tag, caller);
 }
 
 // Records faults that a kernel has already skipped, against bounds that are final.

@@ -40,6 +40,13 @@ class Builder {
     } else {
       describeAccess();
     }
+    if (record_.fault == abi::Fault::BlockExited) {
+      finding_.message = fmt::format(
+          "block {} of the cluster has exited; a cluster.sync() at the kernel's end would keep it "
+          "alive",
+          record_.bounds.base);
+      return finding_;
+    }
     if (finding_.kind != Kind::NullPointer) describeMemory();
     const bool isStray = !finding_.allocation && finding_.space == abi::Space::Global;
     if (isStray && parts_.backend.hasNoOtherMemory()) {
@@ -252,6 +259,7 @@ Kind kindOf(abi::Fault fault) {
     case abi::Fault::UseAfterFree:
       return Kind::UseAfterFree;
     case abi::Fault::UseAfterScope:
+    case abi::Fault::BlockExited:
       return Kind::UseAfterScope;
     case abi::Fault::StackOverflow:
       return Kind::StackOverflow;

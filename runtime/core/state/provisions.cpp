@@ -59,6 +59,8 @@ void Provisions::provideFor(Kernel& kernel) {
   if ((kernel.moduleFlags & (abi::kUsesDeviceHeap | abi::kCallsOtherModules)) != 0) provideHeap();
   if (parts_.options.uninit && kernel.has(abi::kWatchesShared))
     provideTable(offsetof(abi::State, sharedMarks), abi::kSharedMarkCount);
+  if ((kernel.moduleFlags & abi::kCountsExits) != 0)
+    provideTable(offsetof(abi::State, blockExits), abi::kBlockExitCount);
   addSuppressions(kernel);
   kernel.isProvidedFor.store(true, std::memory_order_release);
 }

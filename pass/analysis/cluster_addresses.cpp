@@ -1,0 +1,39 @@
+#include "analysis/cluster_addresses.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include "analysis/ptx_accesses.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+
+Value* mappedAddressOf(const Value& value) {
+  const auto* call = dyn_cast<CallInst>(&value);
+  if (call == nullptr) return nullptr;
+  if (call->getIntrinsicID() == Intrinsic::nvvm_mapa) return call->getArgOperand(0);
+  return isInlinePtxOnly(*call, "mapa") && call->getType()->isIntOrPtrTy() ? inlinePtxSource(*call)
+                                                                           : nullptr;
+}
+
+bool mapsSharedOffsets(const Value& mapping) {
+  return inlinePtxSays(cast<CallInst>(mapping), "shared::cluster");
+}
+
+bool mapsAddresses(const Function& function) {
+  SmallSetVector<const Function*, 8> reached;
+  reached.insert(&function);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (const Instruction& instruction : instructions(*reached[next])) {
+      if (mappedAddressOf(instruction) != nullptr) return true;
+      const auto* call = dyn_cast<CallInst>(&instruction);
+      if (call != nullptr && call->getCalledFunction() != nullptr)
+        reached.insert(call->getCalledFunction());
+    }
+  }
+  return false;
+}
+
+}  // namespace cudamem::pass

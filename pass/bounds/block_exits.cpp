@@ -1,0 +1,103 @@
+#include "bounds/block_exits.h"
+
+#include <llvm/IR/InstIterator.h>
+
+#include "analysis/cluster_addresses.h"
+#include "bounds/check.h"
+#include "bounds/device_library.h"
+#include "bounds/fused_multiplies.h"
+#include "bounds/guards.h"
+
+using namespace llvm;
+
+namespace cudamem::pass {
+namespace {
+
+// On a kernel that maps addresses, and on all that it calls.
+constexpr char kClusterAttribute[] = "cudamem-in-cluster";
+
+void noteWithCallees(Function& function) {
+  if (function.isDeclaration() || function.hasFnAttribute(kClusterAttribute)) return;
+  function.addFnAttr(kClusterAttribute);
+  for (Instruction& instruction : instructions(function)) {
+    const auto* call = dyn_cast<CallInst>(&instruction);
+    if (call != nullptr && call->getCalledFunction() != nullptr)
+      noteWithCallees(*call->getCalledFunction());
+  }
+}
+
+void stampThreads(Function& kernel, BoundsBuilder& bounds) {
+  Value* tag = bounds.launchTag();
+  IRBuilder<> builder(cast<Instruction>(tag)->getNextNode());
+  callLibrary(builder, LibraryFunction::Stamp, {tag, builder.getFalse()});
+  for (BasicBlock& block : kernel) {
+    if (!isa<ReturnInst>(block.getTerminator())) continue;
+    builder.SetInsertPoint(block.getTerminator());
+    callLibrary(builder, LibraryFunction::Stamp, {tag, builder.getTrue()});
+  }
+}
+
+// Others wait for what a collective access or a bulk copy does, so it cannot be left out.
+bool canBeSkipped(const Access& access) {
+  return access.isSimple() && !access.barrier && !mustStayConverged(*access.instruction);
+}
+
+}  // namespace
+
+bool noteClusterAccesses(Module& module) {
+  bool hasAny = false;
+  for (Function& function : module) {
+    if (!isKernel(function) || isExempt(function) || !mapsAddresses(function)) continue;
+    noteWithCallees(function);
+    hasAny = true;
+  }
+  return hasAny;
+}
+
+void guardAgainstExits(const CheckedFunction& checked, const SourceMarks& marks, SiteTable& sites) {
+  Function& function = checked.function;
+  // Stamps name their launch, which SelfContained does not know.
+  if (!function.hasFnAttribute(kClusterAttribute) || checked.isWhollyProved ||
+      (!checked.takesBounds() && !checked.isCallee())) {
+    return;
+  }
+  PointerOrigins origins(function, checked.roots);
+  BoundsBuilder bounds(checked, origins, sites);
+  const auto remoteAccessOf = [&](Instruction& instruction) -> std::optional<Access> {
+    for (const Access& access : accessesOf(instruction).list) {
+      if (canBeSkipped(access) && !marks.factsOf(instruction).isExempt &&
+          (origins.originOf(access.address(), access.space).kinds & (kRemote | kPassed)) != 0) {
+        return access;
+      }
+    }
+    return std::nullopt;
+  };
+  SmallVector<Instruction*> guarded;
+  for (Instruction& instruction : instructions(function)) {
+    if (remoteAccessOf(instruction)) guarded.push_back(&instruction);
+  }
+  for (Instruction* instruction : guarded) fuseMultiplies(*instruction->getParent());
+
+  // All the questions come first: a guard replaces the value that its access loads.
+  SmallVector<Value*> answers;
+  for (Instruction* instruction : guarded) {
+    const Access access = *remoteAccessOf(*instruction);
+    IRBuilder<> builder(instruction);
+    Value* address = builder.CreateAdd(genericAddress(builder, access.address(), access.space),
+                                       builder.getInt64(access.offsetBytes));
+    if (const auto& condition = access.condition) {
+      address = builder.CreateSelect(
+          builder.CreateICmp(condition->predicate, condition->left, condition->right), address,
+          builder.getInt64(0));
+    }
+    const Site site = describeSite(access, marks.factsOf(*instruction), abi::Space::Shared, 0);
+    answers.push_back(callLibrary(
+        builder, LibraryFunction::Reach,
+        {address, builder.getInt32(sites.addSite(site)), bounds.launchTag(), bounds.caller()}));
+  }
+  for (const auto& [instruction, allowed] : zip_equal(guarded, answers))
+    performOnlyIf(*instruction, allowed);
+  if (checked.takesBounds()) stampThreads(function, bounds);
+}
+
+}  // namespace cudamem::pass
