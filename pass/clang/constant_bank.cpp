@@ -1,6 +1,5 @@
 #include "clang/constant_bank.h"
 
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Operator.h>
 
@@ -9,6 +8,8 @@
 #include <utility>
 
 #include "analysis/accesses.h"
+
+#include "ir/annotations.h"
 
 using namespace llvm;
 
@@ -52,33 +53,11 @@ SmallVector<GlobalVariable*> bankOf(Module& module) {
   })));
 }
 
-// Removes those annotations, which would keep unused variables alive.
-SmallPtrSet<const Value*, 8> takeAnnotated(Module& module) {
-  SmallPtrSet<const Value*, 8> annotated;
-  GlobalVariable* list = module.getNamedGlobal("llvm.global.annotations");
-  if (list == nullptr) return annotated;
-  SmallVector<Constant*> others;
-  for (Value* operand : list->getInitializer()->operand_values()) {
-    auto* entry = cast<Constant>(operand);
-    StringRef text;
-    if (getConstantStringInfo(entry->getOperand(1), text) && text == kDeclaredAnnotation) {
-      annotated.insert(entry->getOperand(0)->stripPointerCasts());
-    } else {
-      others.push_back(entry);
-    }
-  }
-  if (!others.empty()) {
-    auto* type = ArrayType::get(others.front()->getType(), others.size());
-    list->replaceInitializer(ConstantArray::get(type, others));
-  } else {
-    list->eraseFromParent();
-  }
-  return annotated;
-}
-
 // Other files declare `extern __device__ const` data in global memory.
 void moveExported(Module& module) {
-  const auto declared = takeAnnotated(module);
+  SmallPtrSet<const Value*, 8> declared;
+  for (const Annotation& each : takeAnnotations(module, kDeclaredAnnotation))
+    declared.insert(each.subject);
   for (GlobalVariable* variable : bankOf(module)) {
     if (variable->hasExternalLinkage() && !declared.contains(variable) &&
         isUsedOnlyGenerically(*variable)) {

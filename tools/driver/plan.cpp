@@ -50,6 +50,7 @@ Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
   if (invocation.compilesCuda) {
     // Clang then says where each variable's scope ends even without optimisation.
     append(flags, {"-Xclang", "-fsanitize-address-use-after-scope"});
+    append(flags, {"-include", toolchain.prefix.nvccFiles() / "clusters.h"});
     // Otherwise ptxas compiles the device library anew for each variant of each kernel.
     if (!invocation.relocatableDeviceCode) append(flags, {"-Xcuda-ptxas", "--cloning=no"});
   }

@@ -5,7 +5,8 @@ target_link_libraries(cudamem_nvcc_plan PUBLIC cudamem_driver)
 target_precompile_headers(cudamem_nvcc_plan REUSE_FROM cudamem_tool_common)
 
 set(files ${CUDAMEM_PLUGIN_DIR}/nvcc)
-foreach(file atomic_builtins.h cache_hints.h implicit_headers.h loader.c omp.h scoped_extremes.h)
+foreach(file atomic_builtins.h cache_hints.h clusters.h implicit_headers.h loader.c omp.h
+    scoped_extremes.h)
   configure_file(files/${file} ${files}/${file} COPYONLY)
 endforeach()
 add_custom_command(OUTPUT ${files}/entry_points.inc

@@ -139,7 +139,6 @@ void addDeviceFlags(const NvccCommandLine& line, Words& flags) {
     flags.emplace_back("-D__CUDAMEM_EXTENDED_LAMBDA");
   }
   if (line.has("expt-relaxed-constexpr")) flags.emplace_back("-D__CUDACC_RELAXED_CONSTEXPR__");
-  flags.emplace_back("-D_CG_CLUSTER_INTRINSICS_AVAILABLE");
 
   Words forPtxas = line.values("Xptxas");
   if (line.has("maxrregcount")) forPtxas.push_back("--maxrregcount=" + line.last("maxrregcount"));
