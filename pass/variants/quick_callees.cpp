@@ -4,7 +4,6 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/IR/ProfDataUtils.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -13,6 +12,7 @@
 #include "bounds/device_library.h"
 #include "bounds/restarts.h"
 #include "ir/checked_calls.h"
+#include "variants/unlikely_edges.h"
 
 using namespace llvm;
 
@@ -32,14 +32,6 @@ bool canBeginAgain(const Function& function) {
     return isRealCall(instruction) ? !isLibraryCall(cast<CallInst>(instruction))
                                    : mustStayConverged(instruction) || instruction.isVolatile();
   });
-}
-
-std::optional<unsigned> unlikelySideOf(const Instruction& terminator) {
-  uint64_t taken = 0;
-  uint64_t other = 0;
-  if (!isa<BranchInst>(terminator) || !extractBranchWeights(terminator, taken, other))
-    return std::nullopt;
-  return taken < other ? 0 : 1;
 }
 
 // The unlikely edges that come before any change. Empty unless no call is left without them.

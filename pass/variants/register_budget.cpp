@@ -10,6 +10,7 @@
 #include "bounds/giant_functions.h"
 #include "ir/checked_calls.h"
 #include "variants/linked_registers.h"
+#include "variants/register_pressure.h"
 
 using namespace llvm;
 
@@ -24,6 +25,8 @@ constexpr unsigned kRegistersForAnyBlock = 64;
 constexpr unsigned kRegistersWithRoomToSpare = 56;
 constexpr unsigned kSlackForChecks = 4;
 constexpr unsigned kSlackForCalls = 22;
+// What ptxas reserves, and needs to overlap loads.
+constexpr unsigned kSlackForPressure = 12;
 
 unsigned tierOf(unsigned registers) {
   return *std::ranges::lower_bound(kTiers, std::min(registers, kTiers.back()));
@@ -73,6 +76,12 @@ unsigned underLimit(unsigned registers, unsigned limit) {
 unsigned comfortable(const Function& variant, unsigned plain) {
   if (makesCallsThatReturn(variant)) return tierOf(plain + kSlackForCalls);
   return tierOf(plain < kRegistersWithRoomToSpare ? plain + kSlackForChecks : plain);
+}
+
+// nvcc unrolls until ptxas has filled a tier, so its count may be far above what the code needs.
+bool fitsTierOfPlain(const Function& lean, unsigned plain) {
+  return !makesCallsThatReturn(lean) &&
+         registerPressureOf(lean) + kSlackForPressure <= tierOf(plain);
 }
 
 // Asking compiles Plain a second time. A kernel in pieces spills under any cap, so it can have the
@@ -142,6 +151,10 @@ void budgetWholeProgram(Module& module, ArrayRef<KernelVariants> kernels,
     const unsigned alwaysFits = chooseLimits(kernel, plain, limits);
     // The driver has ptxas compile each function once for all its callers, which can take more.
     if (plain != 0 && makesCallsThatReturn(*kernel.plain())) cap(*kernel.plain(), alwaysFits);
+    if (options.plainRegisters != 0 && kernel.lean() != nullptr &&
+        limits[kernel.lean()] > tierOf(plain) && fitsTierOfPlain(*kernel.lean(), plain)) {
+      limits[kernel.lean()] = tierOf(plain);
+    }
     if (plain != 0) continue;
     limits.erase(kernel.lean());
     limits.erase(kernel.full());

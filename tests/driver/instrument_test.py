@@ -100,6 +100,18 @@ class Instrument(Workspace):
         (self.folder / "full.ptx").write_bytes(answer[16:-8])
         self.assertEqual(self.call(TOOLKIT / "bin/ptxas", "-arch=sm_90", "full.ptx"), "")
 
+    def test_a_light_lean_variant_keeps_its_tier_and_its_instructions(self):
+        self.write(
+            "k.cu",
+            'extern "C" __global__ void k(float* p, int* at) { p[at[threadIdx.x]] = p[*at]; }',
+        )
+        self.call(TOOLKIT / "bin/nvcc", "-ptx", "-arch=sm_90", "k.cu")
+        command = [PREFIX / "libexec/cudamem/rewriter", "variant", "k", "lean", "32", "whole"]
+        answer = subprocess.check_output([*command, "k.ptx"], cwd=self.folder)
+        kernel = answer[16:-8].decode().split(".entry k")[1].split("End function")[0]
+        self.assertRegex(kernel, r"(?s)\.maxnreg 32.*mul\.wide\.s32")
+        self.assertNotRegex(kernel, r"\s(ld|st)\.[bu]\d")
+
     def test_line_ends_do_not_matter(self):
         self.instrument(HEADER + STORE)
         clean = (self.folder / "out.ptx").read_text()

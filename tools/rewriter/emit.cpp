@@ -5,11 +5,14 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar/InferAddressSpaces.h>
 
 #include "abi/image.h"
 #include "ir/address_spaces.h"
+#include "rewriter/wide_products.h"
 
 using namespace llvm;
 
@@ -27,6 +30,17 @@ std::string processorFor(const ptx::Program& source) {
   return number >= 90 ? "sm_90" : number >= 80 ? "sm_80" : "sm_75";
 }
 
+// The back end does this only when it optimises. Without it the checks' own accesses, to the table
+// and to a thread's notes, are generic.
+void inferAddressSpaces(Module& module, TargetMachine& machine) {
+  FunctionAnalysisManager analyses;
+  PassBuilder(&machine).registerFunctionAnalyses(analyses);
+  for (Function& function : module) {
+    if (!function.isDeclaration())
+      InferAddressSpacesPass(pass::kGenericSpace).run(function, analyses);
+  }
+}
+
 std::string compile(Module& module, const ptx::Program& source) {
   LLVMInitializeNVPTXTargetInfo();
   LLVMInitializeNVPTXTarget();
@@ -37,10 +51,12 @@ std::string compile(Module& module, const ptx::Program& source) {
       TargetRegistry::lookupTarget(module.getTargetTriple(), problem)
           ->createTargetMachine(module.getTargetTriple(), processorFor(source), kFeatures, {},
                                 std::nullopt, std::nullopt, CodeGenOptLevel::Less));
+  inferAddressSpaces(module, *machine);
   // The code is optimised already, and ptxas will do it again. But registers must be coalesced: it
   // serialises wgmma around a copy of an accumulator.
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
+    restoreWideProducts(function);
     for (const Attribute::AttrKind kind :
          {Attribute::AlwaysInline, Attribute::MinSize, Attribute::OptimizeForSize})
       function.removeFnAttr(kind);
