@@ -112,6 +112,22 @@ class Instrument(Workspace):
         self.assertRegex(kernel, r"(?s)\.maxnreg 32.*mul\.wide\.s32")
         self.assertNotRegex(kernel, r"\s(ld|st)\.[bu]\d")
 
+    def test_a_callee_may_name_a_space_that_its_pointer_is_not_in(self):
+        self.write(
+            "k.cu",
+            """__device__ __noinline__ int get(const int* p, int i) {
+              return __isGlobal(p) ? __ldg(p + i) : p[i];
+            }
+            __global__ void k(int* p) {
+              __shared__ int tile[32];
+              tile[threadIdx.x] = p[0];
+              p[0] = get(tile, p[1]) + get(p, p[2]);
+            }""",
+        )
+        self.call(TOOLKIT / "bin/nvcc", "-ptx", "-arch=sm_90", "k.cu")
+        self.assertIn("1 of 1", self.call(CUDAMEM, "instrument", "k.ptx", "-o", "out.ptx"))
+        self.call(TOOLKIT / "bin/ptxas", "-arch=sm_90", "out.ptx")
+
     def test_line_ends_do_not_matter(self):
         self.instrument(HEADER + STORE)
         clean = (self.folder / "out.ptx").read_text()

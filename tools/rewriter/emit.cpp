@@ -1,7 +1,9 @@
 #include "rewriter/emit.h"
 
+#include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -36,8 +38,15 @@ void inferAddressSpaces(Module& module, TargetMachine& machine) {
   FunctionAnalysisManager analyses;
   PassBuilder(&machine).registerFunctionAnalyses(analyses);
   for (Function& function : module) {
-    if (!function.isDeclaration())
-      InferAddressSpacesPass(pass::kGenericSpace).run(function, analyses);
+    if (function.isDeclaration()) continue;
+    // The pass crashes on a constant that goes from a pointer to an integer and back.
+    for (Instruction& instruction : instructions(function)) {
+      for (Use& operand : instruction.operands()) {
+        if (auto* constant = dyn_cast<ConstantExpr>(operand))
+          operand.set(ConstantFoldConstant(constant, module.getDataLayout()));
+      }
+    }
+    InferAddressSpacesPass(pass::kGenericSpace).run(function, analyses);
   }
 }
 
