@@ -142,6 +142,11 @@ void addDeviceFlags(const NvccCommandLine& line, Words& flags) {
 
   Words forPtxas = line.values("Xptxas");
   if (line.has("maxrregcount")) forPtxas.push_back("--maxrregcount=" + line.last("maxrregcount"));
+  // Launch bounds were chosen for what nvcc makes of a callee, and clang's code may need more.
+  const bool hasLimit = std::ranges::any_of(forPtxas, [](const std::string& word) {
+    return word.find("maxrregcount") != std::string::npos;
+  });
+  if (isRelocatable(line) && !hasLimit) forPtxas.emplace_back("--device-function-maxrregcount=32");
   if (line.has("res-usage")) forPtxas.emplace_back("-v");
   for (const std::string& word : forPtxas) append(flags, {"-Xcuda-ptxas", word});
   addMathFlags(line, flags);
