@@ -176,6 +176,37 @@ bool isCostly(const Instruction& part) {
          !variableAt(part, part.getDataLayout());
 }
 
+// Returns whether a narrowing has gone.
+bool widenOnce(Function& function) {
+  SmallVector<WeakTrackingVH> dead;
+  for (Instruction& part : instructions(function)) {
+    const std::optional<Narrowing> narrowing = narrowingOf(part);
+    if (!narrowing || !narrowing->member || !isa<ConstantInt>(narrowing->sizeBytes)) continue;
+    const Reach reach(part);
+    if (reach.areAllInside || isCostly(part)) {
+      part.replaceAllUsesWith(narrowing->pointer);
+      dead.emplace_back(&part);
+      continue;
+    }
+    for (const auto& [use, offsetBytes] : reach.atConstants) {
+      IRBuilder<> builder(cast<Instruction>(use->getUser()));
+      dead.emplace_back(use->get());
+      use->set(builder.CreateInBoundsPtrAdd(narrowing->pointer, builder.getInt64(offsetBytes)));
+    }
+  }
+  bool hasRemovedAny = false;
+  // A dead address may hang on a load, which analyses that outlive this call may know of.
+  for (size_t next = 0; next < dead.size(); ++next) {
+    auto* unused = dyn_cast_or_null<Instruction>(dead[next]);
+    if (unused == nullptr || unused->mayReadOrWriteMemory() || !isInstructionTriviallyDead(unused))
+      continue;
+    append_range(dead, unused->operand_values());
+    hasRemovedAny |= narrowingOf(*unused).has_value();
+    unused->eraseFromParent();
+  }
+  return hasRemovedAny;
+}
+
 }  // namespace
 
 void narrowMemberArrays(Module& module, const DeviceOptions& options) {
@@ -199,29 +230,8 @@ void narrowMemberArrays(Module& module, const DeviceOptions& options) {
 }
 
 void widenSettledMembers(Function& function) {
-  SmallVector<WeakTrackingVH> dead;
-  for (Instruction& part : instructions(function)) {
-    const std::optional<Narrowing> narrowing = narrowingOf(part);
-    if (!narrowing || !narrowing->member || !isa<ConstantInt>(narrowing->sizeBytes)) continue;
-    const Reach reach(part);
-    if (reach.areAllInside || isCostly(part)) {
-      part.replaceAllUsesWith(narrowing->pointer);
-      dead.emplace_back(&part);
-      continue;
-    }
-    for (const auto& [use, offsetBytes] : reach.atConstants) {
-      IRBuilder<> builder(cast<Instruction>(use->getUser()));
-      dead.emplace_back(use->get());
-      use->set(builder.CreateInBoundsPtrAdd(narrowing->pointer, builder.getInt64(offsetBytes)));
-    }
-  }
-  // A dead address may hang on a load, which analyses that outlive this call may know of.
-  for (size_t next = 0; next < dead.size(); ++next) {
-    auto* unused = dyn_cast_or_null<Instruction>(dead[next]);
-    if (unused == nullptr || unused->mayReadOrWriteMemory() || !isInstructionTriviallyDead(unused))
-      continue;
-    append_range(dead, unused->operand_values());
-    unused->eraseFromParent();
+  // A member within a member keeps the outer one narrowed until its own turn has come.
+  while (widenOnce(function)) {
   }
 }
 
