@@ -132,6 +132,15 @@ Accesses accessesOf(Instruction& instruction) {
   return result;
 }
 
+std::optional<Access> loadOf(Instruction& instruction) {
+  if (instruction.getType()->isVoidTy() || instruction.use_empty()) return std::nullopt;
+  const auto* call = dyn_cast<CallBase>(&instruction);
+  if (!isa<LoadInst>(instruction) && (call == nullptr || !call->isInlineAsm())) return std::nullopt;
+  const Accesses accesses = accessesOf(instruction);
+  if (accesses.list.size() != 1 || !accesses.list[0].isRead()) return std::nullopt;
+  return accesses.list[0];
+}
+
 void allowUnwrittenBytes(Instruction& read) {
   read.setMetadata(kUnwrittenMetadata, MDNode::get(read.getContext(), {}));
 }

@@ -20,6 +20,9 @@ inline bool mayAccessMemory(const llvm::Instruction& instruction) {
 
 Accesses accessesOf(llvm::Instruction& instruction);
 
+// Its only access, if that reads into its result: a load, or the like in inline PTX.
+std::optional<Access> loadOf(llvm::Instruction& instruction);
+
 // For a front end to say that a correct program may read unwritten bytes here.
 void allowUnwrittenBytes(llvm::Instruction& read);
 

@@ -66,10 +66,10 @@ bool canCopy(Function& kernel) {
 }
 
 // Compilers load ahead of the test that guards a load, and then choose whether to use the value.
-bool mayBeDiscarded(const LoadInst& load) {
-  const bool mayBeHoisted = isa<Constant>(load.getPointerOperand());
+bool mayBeDiscarded(const Access& read) {
+  const bool mayBeHoisted = isa<Constant>(read.address());
   SmallSetVector<const Value*, kMaxFollowed> values;
-  values.insert(&load);
+  values.insert(read.instruction);
   for (size_t next = 0; next < values.size(); ++next) {
     for (const Use& use : values[next]->uses()) {
       const auto* user = cast<Instruction>(use.getUser());
@@ -106,8 +106,8 @@ SmallVector<BasicBlock*> copyBlocksAfterEntry(Function& kernel) {
   remapInstructionsInBlocks(copies, map);
   for (BasicBlock* copy : copies) {
     for (Instruction& instruction : *copy) {
-      const auto* load = dyn_cast<LoadInst>(&instruction);
-      if (load != nullptr && mayBeDiscarded(*load)) allowUnwrittenBytes(instruction);
+      const std::optional<Access> read = loadOf(instruction);
+      if (read && mayBeDiscarded(*read)) allowUnwrittenBytes(instruction);
     }
   }
   return copies;

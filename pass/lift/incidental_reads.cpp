@@ -65,6 +65,35 @@ void markPartsOfCopies(BasicBlock& block) {
   }
 }
 
+// Shared accesses are carried. An unrolled loop copies from one base too, but not from neighbours.
+void markPartsOfSharedCopies(BasicBlock& block) {
+  const auto isStore = [](User* user) {
+    const Accesses accesses = accessesOf(*cast<Instruction>(user));
+    return accesses.list.size() == 1 && accesses.list[0].kind == abi::AccessKind::Write;
+  };
+  const auto isStored = [&](User* user) {
+    return keepsBits(*user) || isa<ExtractValueInst>(user) ? all_of(user->users(), isStore)
+                                                           : isStore(user);
+  };
+  DenseMap<std::pair<const Value*, int64_t>, Instruction*> partsByStart;
+  SmallVector<Access, 0> parts;
+  for (Instruction& instruction : block) {
+    const std::optional<Access> read = loadOf(instruction);
+    if (!read || read->space != abi::Space::Shared || !read->constantSize() ||
+        !all_of(instruction.users(), isStored))
+      continue;
+    partsByStart[{read->address(), read->offsetBytes}] = &instruction;
+    parts.push_back(*read);
+  }
+  for (const Access& part : parts) {
+    const int64_t end = part.offsetBytes + static_cast<int64_t>(*part.constantSize());
+    if (Instruction* next = partsByStart.lookup({part.address(), end})) {
+      allowUnwrittenBytes(*part.instruction);
+      allowUnwrittenBytes(*next);
+    }
+  }
+}
+
 // Then its place is a line of the PTX, which has no column.
 bool lacksLine(const Instruction& instruction) {
   const DILocation* location = instruction.getDebugLoc();
@@ -83,7 +112,10 @@ void markIncidentalReads(Function& function) {
       allowUnwrittenBytes(instruction);
     }
   }
-  for (BasicBlock& block : function) markPartsOfCopies(block);
+  for (BasicBlock& block : function) {
+    markPartsOfCopies(block);
+    markPartsOfSharedCopies(block);
+  }
 }
 
 }  // namespace cudamem::pass

@@ -32,11 +32,30 @@ __global__ void halfFilled(int length, int beyond, float* out) {
   row[t + 32 + beyond] = 0;  // EXPECT kind=out-of-bounds space=shared allocation.size=256
 }
 
+struct Padded {
+  int key;
+  double value;
+};
+
+// Neither padding that is copied nor a value that is loaded and dropped is a read.
+__global__ void readsForNothing(int length, Padded* out) {
+  __shared__ Padded pairs[32];
+  __shared__ int spare;
+  const int t = threadIdx.x;
+  pairs[t].key = t;
+  pairs[t].value = t;
+  if (length > 32) spare = 1;
+  __syncthreads();
+  out[t] = pairs[31 - t];
+  out[32 + t].key = length + t > 64 ? spare : 0;
+}
+
 int main(int argc, char** argv) {
   const int wrong = isFixed(argc, argv) ? 0 : 1;
   float* out = deviceZeros<float>(32);
   lastUnwritten<<<3, 32>>>(wrong);
   halfFilled<<<1, 32, 256>>>(32 - 16 * wrong, wrong, out);
+  readsForNothing<<<1, 32>>>(32, deviceZeros<Padded>(64));
   failures += readBack(out) != 32;
   return failures != 0 ? 1 : 0;
 }
