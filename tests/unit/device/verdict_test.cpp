@@ -77,20 +77,38 @@ TEST(Scopes, RootAtASeamGetsBothVariables) {
   EXPECT_EQ(find(kBase + 129)[1], abi::kAnyAddress.size);
 }
 
+TEST(Scopes, FramesThatHaveReturnedCountUntilALiveVariableLiesThere) {
+  std::array<uint64_t, 5> caller{};
+  const auto outer = reinterpret_cast<uint64_t>(caller.data());
+  const std::array<uint64_t, 8> callee{outer, 1, 0, 0, 0, kBase, 64, 1};
+  leaveScope(reinterpret_cast<uint64_t>(callee.data()), [](uint64_t) { return true; });
+
+  const abi::NamedBounds found = findVariable(outer, kBase + 8);
+  EXPECT_TRUE(isPacked({found.base, found.size}, abi::RootState::Ended));
+  EXPECT_EQ(unpackBounds({found.base, found.size}, kBase + 8), (abi::Bounds{kBase, 64}));
+  const std::array<uint64_t, 8> next{outer, 1, 0, 0, 0, kBase + 32, 16, 2};
+  EXPECT_EQ(findVariable(reinterpret_cast<uint64_t>(next.data()), kBase + 8).size,
+            abi::kAnyAddress.size);
+}
+
+Request write(uint64_t address, uint64_t sizeBytes) {
+  return {address, sizeBytes, abi::AccessTraits(abi::AccessKind::Write, 0, 0)};
+}
+
 TEST(Shadow, KnowsEachByteAndTrustsWritesThatItDidNotSee) {
   constexpr uint64_t kSizeBytes = 16;
   std::vector<uint64_t> memory((abi::shadowOffset(kSizeBytes) + kSizeBytes) / sizeof(uint64_t));
   std::memset(memory.data(), abi::kPoisonByte, kSizeBytes);
   const auto base = reinterpret_cast<uint64_t>(memory.data());
-  const Shadow shadow(abi::makeEntry(base, kSizeBytes, abi::kShadowed));
+  const Shadow shadow({base, kSizeBytes}, GlobalMarks{abi::shadowOffset(kSizeBytes)});
 
-  shadow.markWritten(read(base, 3));
-  EXPECT_FALSE(shadow.readsUnwritten(read(base, 3)));
-  EXPECT_FALSE(shadow.readsUnwritten(read(base, 4)));
-  EXPECT_TRUE(shadow.readsUnwritten(read(base + 3, 2)));
-  EXPECT_TRUE(shadow.readsUnwritten(read(base + 8, 1)));
+  EXPECT_FALSE(shadow.track(write(base, 3)));
+  EXPECT_FALSE(shadow.track(read(base, 3)));
+  EXPECT_FALSE(shadow.track(read(base, 4)));
+  EXPECT_TRUE(shadow.track(read(base + 3, 2)));
+  EXPECT_TRUE(shadow.track(read(base + 8, 1)));
   memory[1] = abi::kPoisonByte;
-  EXPECT_FALSE(shadow.readsUnwritten(read(base + 8, 1)));
+  EXPECT_FALSE(shadow.track(read(base + 8, 1)));
 }
 
 }  // namespace
