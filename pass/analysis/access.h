@@ -74,6 +74,9 @@ struct HandleAccess {
   std::optional<unsigned> firstCoordinateArgument;  // If the instruction has no other use for it.
   std::optional<Access::Condition> condition;
   std::string what;
+  // The shared side of a tensor copy. Only the map knows its size, which is zero here.
+  std::optional<Access> tile;
+  bool isMulticast = false;  // Other blocks wait for it, so it cannot be left out.
 };
 
 struct Accesses {

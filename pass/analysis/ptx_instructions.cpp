@@ -18,6 +18,8 @@ constexpr uint64_t kMatrixRowBytes = 16;
 constexpr uint32_t kRowsPerMatrix = 8;
 constexpr uint64_t kBulkAlignment = 16;
 constexpr uint64_t kBarrierBytes = 8;
+constexpr uint64_t kTensorMapBytes = 128;
+constexpr uint64_t kTileAlignment = 128;
 
 class Reader {
  public:
@@ -52,6 +54,8 @@ class Reader {
       addFragment();
     } else if (name == "cp" && statement_.has("tensor")) {
       addTensorCopy();
+    } else if (name == "tensormap") {
+      addMapChange();
     } else if (is_contained({"tex", "tld4", "suld", "sust", "sured"}, name)) {
       addTexture();
     } else if (name == "txq" || name == "suq") {
@@ -180,7 +184,7 @@ class Reader {
 
   void addTensorCopy() {
     const bool isWrite = !spaces_.empty() && spaces_[0] == "global";
-    const HandleAccess* copy =
+    HandleAccess* copy =
         addByHandle(HandleAccess::Object::TensorMap, statement_.has("reduce") ? AccessKind::Atomic
                                                      : isWrite                ? AccessKind::Write
                                                                               : AccessKind::Read);
@@ -189,6 +193,23 @@ class Reader {
     });
     if (copy != nullptr && (!isTile || copy->coordinates.empty())) {
       result_ = {.uncheckedReason = "we know only the copies of plain tiles"};
+    } else if (copy != nullptr && addNamed(isWrite ? 1 : 0, isWrite ? 1 : 0,
+                                           isWrite ? AccessKind::Read : AccessKind::Write,
+                                           constant(0), kTileAlignment) != nullptr) {
+      copy->tile = result_.list.pop_back_val();
+      copy->tile->flags = abi::kMayBeUnwritten;
+      copy->isMulticast = statement_.has("multicast::cluster");
+      if (!isWrite && !copy->isMulticast) copy->tile->barrier = operands_.address(2);
+    }
+  }
+
+  void addMapChange() {
+    const bool isCopy = statement_.has("cp_fenceproxy");
+    if (isCopy) addNamed(1, 1, AccessKind::Read, constant(kTensorMapBytes), kBulkAlignment);
+    addNamed(0, 0, AccessKind::Write, constant(kTensorMapBytes), kBulkAlignment);
+    for (Access& access : result_.list) {
+      access.isCollective = isCopy;
+      access.flags = abi::kMayBeUnwritten;
     }
   }
 

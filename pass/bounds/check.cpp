@@ -184,6 +184,11 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
   return check;
 }
 
+Check CheckCollector::checkOf(const Access& access) {
+  return makeCheck(access, marks_.factsOf(*access.instruction),
+                   origins_.originOf(access.address(), access.space));
+}
+
 std::vector<Check> CheckCollector::collect(
     BasicBlock& block, function_ref<bool(const Access&, const Origin&)> isWanted) {
   std::vector<Check> checks;

@@ -41,6 +41,9 @@ class CheckCollector {
   std::vector<Check> collect(llvm::BasicBlock& block,
                              llvm::function_ref<bool(const Access&, const Origin&)> isWanted);
 
+  // For an access that no block lists, and that no proof covers.
+  Check checkOf(const Access& access);
+
   PointerOrigins& origins() { return origins_; }
   BoundsBuilder& bounds() { return bounds_; }
   // Where a thread may go instead of reaching `point`, or null.

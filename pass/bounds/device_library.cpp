@@ -1,6 +1,7 @@
 #include "bounds/device_library.h"
 
 #include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -25,6 +26,7 @@ namespace cudamem::pass {
 namespace {
 
 constexpr char kLibraryAttribute[] = "cudamem-library";
+constexpr char kDirectSuffix[] = "$direct";
 // In the order of LibraryFunction.
 constexpr std::array kNames{"__cudamem_directory",     "__cudamem_find",
                             "__cudamem_lookup",        "__cudamem_narrow",
@@ -33,7 +35,7 @@ constexpr std::array kNames{"__cudamem_directory",     "__cudamem_find",
                             "__cudamem_watch",         "__cudamem_map",
                             "__cudamem_stamp",         "__cudamem_reach",
                             "__cudamem_report",        "__cudamem_judge",
-                            "__cudamem_judge_tile",    "__cudamem_has_bad_textures",
+                            "__cudamem_judge_tile", "__cudamem_tile_bytes",    "__cudamem_has_bad_textures",
                             "__cudamem_judge_texture", "__cudamem_trap",
                             "__cudamem_descend",       "__cudamem_malloc",
                             "__cudamem_free"};
@@ -107,7 +109,8 @@ bool isLibraryCall(const CallBase& call) { return call.hasFnAttr(kLibraryAttribu
 
 bool isCallTo(const Value& value, LibraryFunction which) {
   const auto* call = dyn_cast<CallInst>(&value);
-  return call != nullptr && call->getCalledOperand()->getName() == nameOf(which);
+  return call != nullptr &&
+         call->getCalledOperand()->getName().split(kDirectSuffix).first == nameOf(which);
 }
 
 void finishDeviceLibrary(Module& module, HotFunctions hot) {
@@ -135,11 +138,29 @@ void finishDeviceLibrary(Module& module, HotFunctions hot) {
   }
 }
 
+void callDirectCopies(Function& caller) {
+  for (Instruction& instruction : instructions(caller)) {
+    auto* call = dyn_cast<CallInst>(&instruction);
+    if (call == nullptr || !isLibraryCall(*call)) continue;
+    Function* original = call->getCalledFunction();
+    const std::string name = (original->getName() + kDirectSuffix).str();
+    Function* copy = caller.getParent()->getFunction(name);
+    if (copy == nullptr) {
+      ValueToValueMapTy map;
+      copy = CloneFunction(original, map);
+      copy->setName(name);
+      callDirectCopies(*copy);
+    }
+    call->setCalledFunction(copy);
+  }
+}
+
 void isolateSlowCalls(Module& module) {
   for (Function& function : module) {
     const StringRef name = function.getName();
     if (!function.hasFnAttribute(kLibraryAttribute) || name == nameOf(LibraryFunction::Report) ||
-        name == nameOf(LibraryFunction::Trap)) {
+        name == nameOf(LibraryFunction::Trap) || name.ends_with(kDirectSuffix) ||
+        function.use_empty()) {
       continue;
     }
     const SmallVector<User*> calls(function.users());

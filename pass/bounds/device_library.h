@@ -25,6 +25,7 @@ enum class LibraryFunction : uint8_t {
   Report,
   Judge,
   JudgeTile,
+  TileBytes,
   HasBadTextures,
   JudgeTexture,
   Trap,
@@ -48,9 +49,12 @@ enum class HotFunctions : uint8_t { Inline, Call };
 // Removes what is not called.
 void finishDeviceLibrary(llvm::Module& module, HotFunctions hot);
 
-// Makes the calls that return to a kernel's hot path indirect. ptxas allocates the registers of a
-// direct callee together with its caller's, and under a cap it spills the caller's. An indirect one
-// follows the calling convention, and saves what it uses by itself.
+// Has the function call copies of the library's functions, whose addresses are never taken.
+void callDirectCopies(llvm::Function& caller);
+
+// Makes the other calls that return to a kernel's hot path indirect. ptxas allocates the registers
+// of a direct callee together with its caller's, and under a cap it spills the caller's. An
+// indirect one follows the calling convention, and saves what it uses by itself.
 void isolateSlowCalls(llvm::Module& module);
 
 }  // namespace cudamem::pass

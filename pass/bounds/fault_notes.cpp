@@ -17,6 +17,7 @@
 #include "analysis/endless_loops.h"
 #include "bounds/device_library.h"
 #include "bounds/traps.h"
+#include "bounds/warpgroups.h"
 
 using namespace llvm;
 
@@ -289,11 +290,16 @@ class Expander {
     builder_.SetInsertPoint(rest);
     Value* count = builder_.CreateAdd(load(iterations()), builder_.getInt32(1));
     builder_.CreateStore(count, iterations());
+    BasicBlock* head = rest->getParent();
     drainIf(builder_.CreateICmpUGT(count, builder_.getInt32(kMaxIterations)), *rest, 0);
+    if (!multiplies_) return;
+    builder_.SetInsertPoint(SplitEdge(head, drain_)->getTerminator());
+    waitForMultiplies(builder_);
   }
 
   Function& kernel_;
   IRBuilder<> builder_;
+  bool multiplies_ = multipliesAsynchronously(kernel_);
   SmallVector<Note, 0> notes_;
   std::map<Parts, unsigned> numbers_;
   const Instruction* prologueEnd_ = nullptr;

@@ -25,6 +25,7 @@
 #include "bounds/shared_watch.h"
 #include "bounds/stack_depth.h"
 #include "bounds/traps.h"
+#include "bounds/warpgroups.h"
 #include "prove/infer_pointers.h"
 
 #define DEBUG_TYPE "cudamem"
@@ -159,6 +160,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
     inferPointers(function);
   }
   copyByValueArguments(function);
+  dropRegisterMoves(function);
   if (checked.variant == abi::Variant::Full) addWatchedBody(function);
   guardAgainstExits(checked, marks, sites);
   markExpiredPointers(function);
@@ -172,7 +174,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   CheckCollector collector(checked, marks, sites);
   trackDeviceHeap(function, collector.bounds(), marks, sites);
   recordTraps(function, collector.bounds(), marks, sites);
-  checkHandleAccesses(checked, collector.bounds(), marks, sites);
+  checkHandleAccesses(checked, collector, marks, sites);
   if (!checked.takesBounds())
     remarkOnGaps(function, collector.origins(), marks, checked.options.systemFolders);
   passBounds(function, collector);

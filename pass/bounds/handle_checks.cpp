@@ -7,6 +7,7 @@
 #include "bounds/device_library.h"
 #include "bounds/fused_multiplies.h"
 #include "bounds/guards.h"
+#include "bounds/range_tests.h"
 #include "device/tensor_map.h"
 #include "ir/builder.h"
 
@@ -45,10 +46,31 @@ std::optional<ParameterPlace> placeAmongParameters(Value* map, const Function& f
   return ParameterPlace{parameter->getArgNo(), offset.getZExtValue()};
 }
 
+Value* runs(Instruction& instruction, const HandleAccess& access) {
+  BuilderAt builder(&instruction);
+  const auto& condition = access.condition;
+  return condition ? builder.CreateICmp(condition->predicate, condition->left, condition->right)
+                   : builder.getTrue();
+}
+
+// Before `point`: what `make` gives if the condition holds, which is the only time that it runs.
+Value* valueIf(Value* condition, Instruction& point, Value* otherwise,
+               function_ref<Value*(Builder&)> make) {
+  if (BuilderAt builder(&point); condition == builder.getTrue()) return make(builder);
+  BasicBlock* head = point.getParent();
+  Instruction* end = SplitBlockAndInsertIfThen(condition, &point, /*Unreachable=*/false);
+  BuilderAt inside(end);
+  Value* made = make(inside);
+  PHINode* result = BuilderAt(&point).CreatePHI(made->getType(), 2);
+  result->addIncoming(otherwise, head);
+  result->addIncoming(made, end->getParent());
+  return result;
+}
+
 class HandleChecker {
  public:
-  HandleChecker(const CheckedFunction& checked, BoundsBuilder& bounds, SiteTable& sites)
-      : checked_(checked), bounds_(bounds), sites_(sites) {}
+  HandleChecker(const CheckedFunction& checked, CheckCollector& collector, SiteTable& sites)
+      : checked_(checked), collector_(collector), bounds_(collector.bounds()), sites_(sites) {}
 
   void check(Instruction& instruction, const HandleAccess& access, const AccessFacts& facts) {
     const uint32_t site = sites_.addSite({.place = facts.places[0],
@@ -57,6 +79,7 @@ class HandleChecker {
                                           .what = access.what});
     if (access.object == Object::TensorMap) {
       checkCopy(instruction, access, site);
+      checkTile(instruction, access);
     } else if (!checked_.isLean()) {
       checkTexture(instruction, access, site);
     }
@@ -91,6 +114,27 @@ class HandleChecker {
         isGood, first, ConstantInt::get(first->getType(), abi::kCoordinateOutside));
   }
 
+  void checkTile(Instruction& copy, const HandleAccess& access) {
+    if (!access.tile) return;
+    const bool mayChange = !placeAmongParameters(access.handle, checked_.function);
+    const auto boxBytes = [&](Builder& builder, bool isCareful) {
+      return callLibrary(builder, LibraryFunction::TileBytes,
+                         {genericAddress(builder, access.handle, abi::Space::Unknown),
+                          builder.getInt1(isCareful), builder.getInt1(mayChange)});
+    };
+    Access tile = *access.tile;
+    tile.condition = access.condition;
+    tile.sizeBytes = valueIf(runs(copy, access), copy, tile.sizeBytes,
+                             [&](Builder& running) { return boxBytes(running, false); });
+    Check check = collector_.checkOf(tile);
+    BuilderAt builder(&copy);
+    check.access.sizeBytes =
+        valueIf(builder.CreateNot(emitTest(builder, check)), copy, tile.sizeBytes,
+              [&](Builder& doubting) { return boxBytes(doubting, true); });
+    Value* isAllowed = emitIsAllowed(check);
+    if (!access.isMulticast) performOnlyIf(copy, isAllowed);
+  }
+
   void checkTexture(Instruction& use, const HandleAccess& access, uint32_t site) {
     if (hasBadTextures_ == nullptr) {
       BasicBlock& entry = checked_.function.getEntryBlock();
@@ -114,27 +158,18 @@ class HandleChecker {
   Value* askIf(Value* isNeeded, Instruction& instruction, const HandleAccess& access, uint32_t site,
                LibraryFunction which, ArrayRef<Value*> own) {
     BuilderAt builder(&instruction);
-    if (const auto& condition = access.condition) {
-      isNeeded = builder.CreateAnd(
-          builder.CreateICmp(condition->predicate, condition->left, condition->right), isNeeded);
-    }
+    isNeeded = builder.CreateAnd(runs(instruction, access), isNeeded);
     SmallVector<Value*> arguments{
         builder.getInt32(site),
         builder.getInt32(abi::AccessTraits(access.kind, 0, abi::kMayBeUnwritten).bits()),
         bounds_.launchTag(), bounds_.caller()};
     append_range(arguments, own);
-    if (isNeeded == builder.getTrue()) return callLibrary(builder, which, arguments);
-    BasicBlock* head = instruction.getParent();
-    Instruction* end = SplitBlockAndInsertIfThen(isNeeded, &instruction, /*Unreachable=*/false);
-    BuilderAt asking(end);
-    Value* answer = callLibrary(asking, which, arguments);
-    PHINode* result = BuilderAt(&instruction).CreatePHI(answer->getType(), 2);
-    result->addIncoming(builder.getTrue(), head);
-    result->addIncoming(answer, end->getParent());
-    return result;
+    return valueIf(isNeeded, instruction, builder.getTrue(),
+                   [&](Builder& asking) { return callLibrary(asking, which, arguments); });
   }
 
   const CheckedFunction& checked_;
+  CheckCollector& collector_;
   BoundsBuilder& bounds_;
   SiteTable& sites_;
   Value* hasBadTextures_ = nullptr;
@@ -157,7 +192,7 @@ bool usesTexture(const Accesses& accesses) {
   return accesses.byHandle && accesses.byHandle->object != Object::TensorMap;
 }
 
-void checkHandleAccesses(const CheckedFunction& checked, BoundsBuilder& bounds,
+void checkHandleAccesses(const CheckedFunction& checked, CheckCollector& collector,
                          const SourceMarks& marks, SiteTable& sites) {
   SmallVector<Instruction*> found;
   for (BasicBlock& block : checked.function) {
@@ -171,7 +206,7 @@ void checkHandleAccesses(const CheckedFunction& checked, BoundsBuilder& bounds,
     }
     if (found.size() != before) fuseMultiplies(block);
   }
-  HandleChecker checker(checked, bounds, sites);
+  HandleChecker checker(checked, collector, sites);
   // Each is read afresh, since a fetch that is skipped gives the next one another operand.
   for (Instruction* instruction : found) {
     if (const std::optional<HandleAccess> access = accessesOf(*instruction).byHandle)

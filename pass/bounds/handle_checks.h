@@ -1,17 +1,16 @@
 // Checks tensor copies, textures and surfaces, whose addresses lie in an object.
 //
-//   cp.async.bulk.tensor [%map, {%x, %y}]   ->   %good = call @__cudamem_judge_tile(%map, %x, %y)
-//                                                cp.async.bulk.tensor [%map, {%good ? %x : far,
-//                                                %y}]
-//   %v = tex [%texture, {%i}]               ->   %v = no bad texture ||
-//   @__cudamem_judge_texture(...)
-//                                                     ? tex [%texture, {%i}] : 0
+//   copy [%tile], [%map, {%x}]   ->   %good = call @__cudamem_judge_tile(%map, %x)
+//                                     if (%tile has room for the map's box)
+//                                       copy [%tile], [%map, {%good ? %x : far}]
+//   %v = tex [%t, {%i}]          ->   %good = no bad texture || @__cudamem_judge_texture(%t, %i)
+//                                     %v = %good ? tex [%t, {%i}] : 0
 //
-// Lean leaves out textures, and maps among the kernel's parameters. The host judges those at
-// launch.
+// The host judges textures at launch, and the global side of maps among the kernel's parameters,
+// so Lean leaves those out.
 #pragma once
 
-#include "bounds/bounds.h"
+#include "bounds/check.h"
 #include "marks/source_marks.h"
 
 namespace cudamem::pass {
@@ -21,7 +20,7 @@ void findTensorMapRoots(llvm::Function& kernel, KernelRoots& roots);
 
 bool usesTexture(const Accesses& accesses);
 
-void checkHandleAccesses(const CheckedFunction& checked, BoundsBuilder& bounds,
+void checkHandleAccesses(const CheckedFunction& checked, CheckCollector& collector,
                          const SourceMarks& marks, SiteTable& sites);
 
 }  // namespace cudamem::pass

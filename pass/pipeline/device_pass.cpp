@@ -17,6 +17,7 @@
 #include "bounds/lifetimes.h"
 #include "bounds/scopes.h"
 #include "bounds/shared_watch.h"
+#include "bounds/warpgroups.h"
 #include "image/image_writer.h"
 #include "ir/annotations.h"
 #include "ir/narrowing.h"
@@ -170,6 +171,10 @@ void DevicePass::check() {
   dropConstantWrites(module_);
   const bool usesHeap = distrustFreedBounds(module_);
   finishDeviceLibrary(module_, options_.isOptimised() ? HotFunctions::Inline : HotFunctions::Call);
+  for (const KernelVariants& kernel : kernels_) {
+    if (kernel.lean() != nullptr && multipliesAsynchronously(*kernel.lean()))
+ callDirectCopies(*kernel.lean());
+  }
   if (options_.isOptimised()) makeCalleesQuick(module_);
   splitGiantFunctions(module_);
 

@@ -21,6 +21,22 @@
 #include "device/verdict.h"
 
 namespace cudamem::device {
+namespace {
+
+TensorMap mapAt(uint64_t place) {
+  return *static_cast<const TensorMap*>(__builtin_assume_aligned(at<void>(place), 16));
+}
+
+// The copy engine's cache is not the multiprocessor's, which may hold an earlier map.
+TensorMap freshMapAt(uint64_t place) {
+  TensorMap map{};
+#pragma unroll
+  for (uint32_t& word : map.words)
+    word = loadFresh<uint32_t>(place + sizeof word * (&word - map.words));
+  return map;
+}
+
+}  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 #define CUDAMEM_HOT extern "C" __attribute__((used, flatten))
@@ -209,7 +225,7 @@ CUDAMEM_COLD bool __cudamem_judge_tile(uint32_t site, uint32_t traitBits, abi::L
                                        int32_t z, int32_t u, int32_t v) {
   const abi::State* current = state();
   if (current == nullptr || (current->flags & abi::kKnowsTensorMaps) == 0) return true;
-  TensorMap map = *static_cast<const TensorMap*>(__builtin_assume_aligned(at<void>(place), 16));
+  TensorMap map = mapAt(place);
   TileRow row = lastRowOf(map, {x, y, z, u, v});
   const FoundBounds known =
       base != 0 ? FoundBounds{base, size, 1}
@@ -217,16 +233,19 @@ CUDAMEM_COLD bool __cudamem_judge_tile(uint32_t site, uint32_t traitBits, abi::L
   if (known.isFound != 0 &&
       fits({row.address, row.sizeBytes, abi::AccessTraits(0)}, known.base, known.size))
     return true;
-  // The engine's cache is not the multiprocessor's, which may hold an earlier map.
   if (mayChange) {
-#pragma unroll
-    for (uint32_t& word : map.words)
-      word = loadFresh<uint32_t>(place + sizeof word * (&word - map.words));
+    map = freshMapAt(place);
     row = lastRowOf(map, {x, y, z, u, v});
   }
   if (base == 0) base = abi::rootBounds(map.address(), abi::RootState::Unresolved).base;
   return __cudamem_judge(site, traitBits, 0, tag, caller, row.address, row.sizeBytes, base, size) ||
          map.extent(0) > abi::kCoordinateOutside;
+}
+
+// The size of a tensor map's box, or zero if we cannot tell. A quick answer may be too large.
+CUDAMEM_HOT uint64_t __cudamem_tile_bytes(uint64_t place, bool isCareful, bool mayChange) {
+  if (isCareful && (state() == nullptr || (state()->flags & abi::kKnowsTensorMaps) == 0)) return 0;
+  return (isCareful && mayChange ? freshMapAt(place) : mapAt(place)).boxBytes();
 }
 
 CUDAMEM_HOT bool __cudamem_has_bad_textures() {

@@ -33,6 +33,16 @@ struct TensorMap {
     return (uint64_t{words[7] >> 4 * (axis - 1) & 15} << 32 | words[2 + axis]) << 4;
   }
 
+  // What one copy takes in shared memory, at least.
+  [[nodiscard]] uint64_t boxBytes() const {
+    // The lengths less one of the outer axes, with zeros for those that it lacks.
+    const auto outer = static_cast<uint32_t>(words[14] & ((uint64_t{1} << 8 * (rank() - 1)) - 1));
+    uint32_t rows = 1;
+#pragma unroll
+    for (unsigned axis = 1; axis < kTensorRanks; ++axis) rows *= (outer >> 8 * (axis - 1) & 0xff) + 1;
+    return uint64_t{elementBytes() * box(0)} * rows;
+  }
+
   // How far any copy can reach from its address.
   [[nodiscard]] unsigned __int128 spanBytes() const {
     unsigned __int128 bytes = elementBytes();

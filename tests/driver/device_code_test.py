@@ -4,7 +4,7 @@ import json
 import re
 import struct
 
-from workspace import CLANG, INPUTS, TOOLKIT, Workspace
+from workspace import CLANG, CUDAMEM, INPUTS, TOOLKIT, Workspace
 
 MAY_WAIT = 1 << 9  # abi::kMayWait
 FLAGS, STACK_GROWTH = 1, 11  # Among the words of abi::KernelInfo.
@@ -52,6 +52,18 @@ class DeviceCode(Workspace):
     def test_a_kernel_that_waits_fits_the_device_as_without_checks(self) -> None:
         for level in ("-O0", "-O2"):
             self.assertLessEqual(self.registers(INPUTS / "waiting.cu", level)["waitsAtBarrier"], 32)
+
+    def test_lean_keeps_multiplies_asynchronous(self) -> None:
+        source, architecture = INPUTS / "warpgroups.cu", "sm_90a"
+        device_only = [f"--offload-arch={architecture}", "--cuda-device-only", "-O2", "-c"]
+        logs = [self.call(CLANG, "-fsanitize-cudamem", *device_only, "-Xcuda-ptxas", "-v", source)]
+        self.call(TOOLKIT / "bin/nvcc", "-ptx", f"-arch={architecture}", source, "-o", "in.ptx")
+        self.call(CUDAMEM, "instrument", "in.ptx", "-o", "out.ptx")
+        logs.append(self.call(TOOLKIT / "bin/ptxas", "-v", f"-arch={architecture}", "out.ptx"))
+        self.assertEqual((self.folder / "out.ptx").read_text().count("setmaxnreg"), 2)  # Plain's.
+        for log in logs:
+            self.assertIn("entry function 'pipeline__cudamem_lean", log)
+            self.assertNotRegex(log, "Performance Loss.*pipeline__cudamem_lean")
 
     def test_a_kernel_past_its_budget_keeps_one_checked_variant(self) -> None:
         self.write(

@@ -45,7 +45,11 @@ class Instrument(Workspace):
         self.assertIn("2 of 3 kernels rewritten", output)
 
     def test_tensor_copies_and_textures_are_checked(self):
-        for program in ("tensor_map_outruns_buffer", "texture_over_bad_memory"):
+        for program in (
+            "tensor_map_outruns_buffer",
+            "tensor_box_outgrows_tile",
+            "texture_over_bad_memory",
+        ):
             source = Path(__file__).parents[1] / f"programs/memory/{program}.cu"
             nvcc = (TOOLKIT / "bin/nvcc", "-ptx", "-arch=sm_90", f"-I{source.parents[1]}")
             self.call(*nvcc, source, "-o", "a.ptx")

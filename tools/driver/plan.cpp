@@ -51,8 +51,10 @@ Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
     // Clang then says where each variable's scope ends even without optimisation.
     append(flags, {"-Xclang", "-fsanitize-address-use-after-scope"});
     append(flags, {"-include", toolchain.prefix.nvccFiles() / "clusters.h"});
-    // Otherwise ptxas compiles the device library anew for each variant of each kernel.
-    if (!invocation.relocatableDeviceCode) append(flags, {"-Xcuda-ptxas", "--cloning=no"});
+    // Otherwise ptxas compiles the device library anew for each variant of each kernel. It must,
+    // to keep wgmma asynchronous.
+    if (!invocation.relocatableDeviceCode && !contains(invocation.architectures, "sm_90a"))
+      append(flags, {"-Xcuda-ptxas", "--cloning=no"});
   }
   // Searched last, because the prefix may be /usr.
   append(flags, {"-idirafter", toolchain.prefix.include()});

@@ -32,6 +32,12 @@ TEST(TensorMap, ATileIsClippedToTheExtents) {
   EXPECT_EQ(static_cast<uint64_t>(matrix().spanBytes()), 39 * 512 + 400U);
 }
 
+TEST(TensorMap, ABoxCountsOnlyTheAxesThatTheMapHas) {
+  TensorMap map = matrix();
+  map.words[14] |= 9 << 8;
+  EXPECT_EQ(map.boxBytes(), 16 * 64 * sizeof(float));
+}
+
 TEST(TensorMap, AHugeTensorDoesNotWrap) {
   TensorMap map = matrix();
   map.words[3] = 0;
