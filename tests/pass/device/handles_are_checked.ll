@@ -1,12 +1,12 @@
 ; Tensor copies and textures are checked in Full. Lean leaves to the host what that can judge.
 ; RUN: %opt -passes=cudamem-device -S %s -o %t
 ; RUN: FileCheck %s --check-prefix=PARAMETER < %t
+; RUN: FileCheck %s --check-prefix=TILE < %t
 ; RUN: FileCheck %s --check-prefix=LOADED < %t
 ; RUN: FileCheck %s --check-prefix=TEXTURE < %t
 ; RUN: FileCheck %s --check-prefix=NO-LEAN < %t
 target triple = "nvptx64-nvidia-cuda"
 
-; NO-LEAN-NOT: @parameter__cudamem_lean
 ; NO-LEAN-NOT: @texture__cudamem_lean
 
 ; PARAMETER-LABEL: define {{.*}} @parameter__cudamem_full
@@ -17,6 +17,20 @@ define ptx_kernel void @parameter(ptr byval([256 x i8]) align 64 "nvvm.grid_cons
   %first = ptrtoint ptr %maps to i64
   %place = add i64 %first, 128
   call void asm sideeffect "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [$0, {$1, $2}], [$3];", "l,r,r,r,~{memory}"(i64 %place, i32 %x, i32 %y, i32 0)
+  ret void
+}
+
+; A load that does not fit is left out, and its bytes are still counted on its barrier.
+; TILE-LABEL: define {{.*}} @tile__cudamem_lean
+; TILE-NOT: judge_tile
+; TILE: icmp ule i64 {{.*}}, 256
+; TILE: asm {{.*}}mbarrier.complete_tx{{.*}}(i32 %barrier,
+; TILE: asm {{.*}}cp.async.bulk.tensor
+@rows = internal addrspace(3) global [256 x i8] poison, align 128
+define ptx_kernel void @tile(ptr byval([128 x i8]) align 64 "nvvm.grid_constant" %map, i32 %barrier) {
+  %place = ptrtoint ptr %map to i64
+  %to = ptrtoint ptr addrspace(3) @rows to i32
+  call void asm sideeffect "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1, {$2}], [$3];", "r,l,r,r,~{memory}"(i32 %to, i64 %place, i32 0, i32 %barrier)
   ret void
 }
 
