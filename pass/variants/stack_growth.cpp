@@ -1,10 +1,14 @@
 #include "variants/stack_growth.h"
 
+#include <llvm/Transforms/Utils/Cloning.h>
+
 #include <algorithm>
 
 #include "bounds/stack_depth.h"
 #include "image/image_writer.h"
 #include "ir/checked_calls.h"
+#include "ir/narrowing.h"
+#include "ir/pointer_marks.h"
 #include "variants/helper_versions.h"
 #include "variants/register_probe.h"
 
@@ -41,17 +45,26 @@ unsigned growthForCounting(const Module& module, const StringMap<Usage>& usage) 
   return std::min(growth, kMostGrowthForCounting);
 }
 
+// The back end must not see our marks: it has no definitions for them, and fails on their masks.
+StringMap<Usage> usageWithoutChecks(const Module& module, const DeviceOptions& options) {
+  const std::unique_ptr<Module> copy = CloneModule(module);
+  removeNarrowings(*copy);
+  removeMarks(*copy, PointerMark::Expired);
+  SmallVector<Function*> probed;
+  for (Function& function : *copy) {
+    if (!function.isDeclaration() && (isKernel(function) || isRecursive(function)))
+      probed.push_back(&function);
+  }
+  return probeUsage(*copy, probed, options);
+}
+
 }  // namespace
 
 void measureRecursion(Module& module, const DeviceOptions& options) {
   const SmallVector<Function*> recursive = markRecursion(module);
   if (recursive.empty()) return;
-  SmallVector<Function*> probed(make_filter_range(
-      make_pointer_range(module),
-      [](const Function* each) { return isKernel(*each) && !each->isDeclaration(); }));
-  append_range(probed, recursive);
   const StringMap<Usage> usage =
-      options.isOptimised() ? probeUsage(module, probed, options) : StringMap<Usage>();
+      options.isOptimised() ? usageWithoutChecks(module, options) : StringMap<Usage>();
   for (Function* function : recursive) {
     const auto found = usage.find(function->getName());
     chargeFrame(*function,

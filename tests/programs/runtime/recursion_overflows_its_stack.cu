@@ -26,8 +26,15 @@ __device__ __noinline__ unsigned odd(unsigned steps) {
   return steps == 0 ? 0 : 7 / (even(steps - 1) | 1);  // MAY-REPORT
 }
 
+struct Choices {
+  int lasts[2];
+  int unused;
+};
+
+// The narrowing of `lasts` is still there when the frames are measured.
 __global__ void descend(unsigned* data, int nodes, unsigned steps) {
-  data[1] = fold(data, nodes - 1);
+  Choices choices{{nodes - 1, 0}, 0};
+  data[1] = fold(data, choices.lasts[data[0]]);
   data[2] = scramble(steps) + even(steps);
 }
 
