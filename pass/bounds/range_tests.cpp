@@ -79,6 +79,8 @@ Value* distanceFromVariable(Builder& builder, Value* base, Value* variable) {
   Type* longWord = builder.getInt64Ty();
   if (base == variable) return builder.getInt64(0);
   if (base->getType()->isIntegerTy()) {
+    // A narrowed variable is a generic pointer.
+    variable = builder.CreateAddrSpaceCast(variable, builder.getPtrTy(kSharedSpace));
     return builder.CreateSExt(
         builder.CreateSub(base, builder.CreatePtrToInt(variable, base->getType())), longWord);
   }

@@ -28,6 +28,9 @@ static __host__ __device__ __forceinline__ void* cudamem_narrow(const void* ptr,
       " selp.b64 %0, %1, %2, cudamem_narrow; }"
       : "=l"(part)
       : "l"(ptr), "l"(bytes));
+  /* So that accesses keep the instructions of their memory. */
+  if (__isShared(ptr)) __builtin_assume(__isShared(part));
+  if (__isGlobal(ptr)) __builtin_assume(__isGlobal(part));
   return part;
 #endif
 }

@@ -9,10 +9,14 @@ __global__ void carveShared(int count, int* out) {
   extern __shared__ __align__(8) char block[];
   int* values = static_cast<int*>(cudamem_narrow(block, count * sizeof(int)));
   int* flags = static_cast<int*>(cudamem_narrow(block + 128, 128));
+  __shared__ int fixed[64];
+  int* half = static_cast<int*>(cudamem_narrow(fixed + 16, 128));
+  half[threadIdx.x + 32 - count] = 0;  // EXPECT kind=out-of-bounds space=shared allocation.size=128
   flags[threadIdx.x] = 1;
   values[threadIdx.x] = 2;  // EXPECT kind=out-of-bounds space=shared allocation.size=124
   __syncthreads();
-  out[threadIdx.x] = flags[31 - threadIdx.x] + values[threadIdx.x / 2];
+  out[threadIdx.x] =
+      flags[31 - threadIdx.x] + values[threadIdx.x / 2] + fixed[47 - threadIdx.x / 2];
 }
 
 __device__ __noinline__ void put(int* part, int index) {
