@@ -28,16 +28,27 @@ namespace {
 constexpr char kLibraryAttribute[] = "cudamem-library";
 constexpr char kDirectSuffix[] = "$direct";
 // In the order of LibraryFunction.
-constexpr std::array kNames{"__cudamem_directory",     "__cudamem_find",
-                            "__cudamem_lookup",        "__cudamem_narrow",
-                            "__cudamem_expire",        "__cudamem_leave",
-                            "__cudamem_watches",       "__cudamem_poison",
-                            "__cudamem_watch",         "__cudamem_map",
-                            "__cudamem_stamp",         "__cudamem_reach",
-                            "__cudamem_report",        "__cudamem_judge",
-                            "__cudamem_judge_tile", "__cudamem_tile_bytes",    "__cudamem_has_bad_textures",
-                            "__cudamem_judge_texture", "__cudamem_trap",
-                            "__cudamem_descend",       "__cudamem_malloc",
+constexpr std::array kNames{"__cudamem_directory",
+                            "__cudamem_find",
+                            "__cudamem_lookup",
+                            "__cudamem_narrow",
+                            "__cudamem_expire",
+                            "__cudamem_leave",
+                            "__cudamem_watches",
+                            "__cudamem_poison",
+                            "__cudamem_watch",
+                            "__cudamem_map",
+                            "__cudamem_stamp",
+                            "__cudamem_reach",
+                            "__cudamem_report",
+                            "__cudamem_judge",
+                            "__cudamem_judge_tile",
+                            "__cudamem_tile_bytes",
+                            "__cudamem_has_bad_textures",
+                            "__cudamem_judge_texture",
+                            "__cudamem_trap",
+                            "__cudamem_descend",
+                            "__cudamem_malloc",
                             "__cudamem_free"};
 
 StringRef nameOf(LibraryFunction which) { return kNames.at(static_cast<size_t>(which)); }
