@@ -173,7 +173,7 @@ void DevicePass::check() {
   finishDeviceLibrary(module_, options_.isOptimised() ? HotFunctions::Inline : HotFunctions::Call);
   for (const KernelVariants& kernel : kernels_) {
     if (kernel.lean() != nullptr && multipliesAsynchronously(*kernel.lean()))
- callDirectCopies(*kernel.lean());
+      callDirectCopies(*kernel.lean());
   }
   if (options_.isOptimised()) makeCalleesQuick(module_);
   splitGiantFunctions(module_);
