@@ -130,7 +130,7 @@ class HandleChecker {
     BuilderAt builder(&copy);
     check.access.sizeBytes =
         valueIf(builder.CreateNot(emitTest(builder, check)), copy, tile.sizeBytes,
-              [&](Builder& doubting) { return boxBytes(doubting, true); });
+                [&](Builder& doubting) { return boxBytes(doubting, true); });
     Value* isAllowed = emitIsAllowed(check);
     if (!access.isMulticast) performOnlyIf(copy, isAllowed);
   }

@@ -4,7 +4,7 @@
 // number, points to the chunk's leaf; chunks that share a slot are chained. A leaf is
 //
 //   LeafHeader | uint16_t index[kChunkBytes >> shift], padded to 16 bytes | Entry entries[count] |
-//   FormerBlock formers[formerCount]
+//   FormerBlock formers[formerCount] | Layout layouts[layoutCount]
 //
 // Its entries are sorted, do not overlap, and are all those that come within kNearBytes of the
 // chunk, gap included. index[g] is the offset from the leaf's start, in 16-byte units, of the first
@@ -35,7 +35,7 @@ struct LeafHeader {
   uint32_t count;
   uint32_t entriesOffsetBytes;
   uint32_t formerCount;  // This or `count` is at least one.
-  uint32_t padding;
+  uint32_t layoutCount;
 };
 static_assert(sizeof(LeafHeader) == 32);
 
@@ -51,10 +51,11 @@ enum EntryFlag : uint16_t {
   kForeign = 1 << 8,       // Another context's, without peer access.
   kMapping = 1 << 9,       // A run of mappings, which may grow while a kernel runs.
   kSparse = 1 << 10,       // Such a run that does not fill its reservation.
+  kHasLayout = 1 << 11,    // One of the leaf's layouts holds it.
 };
 // The inline lookup leaves entries with these flags to the slow one.
 inline constexpr uint16_t kSlowFlags =
-    kFreed | kFiller | kReadOnly | kSeam | kBesideFormer | kForeign | kSparse;
+    kFreed | kFiller | kReadOnly | kSeam | kBesideFormer | kForeign | kSparse | kHasLayout;
 
 struct alignas(16) Entry {
   uint64_t base;
@@ -63,6 +64,9 @@ struct alignas(16) Entry {
   [[nodiscard]] constexpr uint64_t size() const { return sizeAndFlags << 16 >> 16; }
   [[nodiscard]] constexpr uint16_t flags() const { return sizeAndFlags >> 48; }
   [[nodiscard]] constexpr uint64_t end() const { return base + size(); }
+  [[nodiscard]] constexpr Entry with(uint16_t moreFlags) const {
+    return {base, sizeAndFlags | uint64_t{moreFlags} << 48};
+  }
 };
 constexpr Entry makeEntry(uint64_t base, uint64_t sizeBytes, uint16_t flags) {
   return {base, sizeBytes | uint64_t{flags} << 48};
@@ -74,6 +78,18 @@ struct FormerBlock {
   Entry entry;          // Has kBesideFormer.
   uint64_t lastLaunch;  // The number of the last launch for which it is live.
   uint64_t padding;
+};
+
+// What there is to know of an allocation beyond its entries. A leaf's are sorted.
+struct Layout {
+  // A pitch is a multiple of this, and no image has 2^32 of them.
+  static constexpr uint32_t kPitchUnitBytes = 32;
+
+  uint64_t base;
+  uint64_t sizeBytes;
+  uint64_t poolShadowOffset;  // For the marks in it, or zero.
+  uint32_t pitchBytes;        // Zero unless each row has bounds of its own.
+  uint32_t widthBytes;
 };
 
 // With uninit=1 an allocation is laid out as data, gap, shadow. The data starts as kPoisonByte and

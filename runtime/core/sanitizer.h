@@ -100,8 +100,8 @@ struct Sanitizer {
   CopyChecker copies{{backend, memory, order, findings, stackCopies}, contexts};
   PoolQuarantine poolQuarantine{uint64_t{options.quarantine_mb} << 20};
   HoldingEvents holdingEvents{poolQuarantine};
-  PoolMarks marks{{backend, stacks, memory, launches, captures, poolQuarantine, holdingEvents,
-                   isExiting, frees},
+  PoolMarks marks{{backend, stacks, memory, launches, captures, waiter, options.uninit,
+                   poolQuarantine, holdingEvents, isExiting, frees},
                   contexts};
   ApiErrorLog apiErrors{{options, backend, stacks, memory, findings}};
 

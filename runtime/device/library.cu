@@ -68,8 +68,8 @@ CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scop
   const auto link = global<const uint64_t>(directorySlot(current->directory, root));
   abi::Entry owner = ownerFor(neighboursFrom(link, root), root, {launch, current->oldestLaunch});
   if (owner.base == 0 && !mayBeFreed) owner = Heap::entryAt(Heap(*current).find(root));
-  constexpr uint16_t kJudgeEachAccess =
-      abi::kFreed | abi::kForeign | abi::kFiller | abi::kReadOnly | abi::kShadowed;
+  constexpr uint16_t kJudgeEachAccess = abi::kFreed | abi::kForeign | abi::kFiller |
+                                        abi::kReadOnly | abi::kShadowed | abi::kHasLayout;
   if (owner.size() == 0 || (owner.flags() & kJudgeEachAccess) != 0) {
     return {abi::rootBounds(root, abi::RootState::Unresolved).base, 0, 0};
   }
@@ -197,9 +197,14 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   if (!isCertain && request.traits.has(abi::kNeedsSharedOrGlobal) && isLocal(address)) {
     verdict = {true, abi::Fault::LocalAtomic};
   }
+  abi::Layout layout{};
+  if (!verdict.isFaulty && (verdict.buffer.flags() & abi::kHasLayout) != 0) {
+    layout = layoutAt(findNeighbours(current->directory, address), address);
+    verdict = judgeAgainstRows(request, layout, verdict.buffer);
+  }
   if (!verdict.isFaulty) {
     const bool isUnwritten = isWatched ? trackShared(*current, request, bounds, tag)
-                                       : trackInitialisation(request, verdict.buffer);
+                                       : trackInitialisation(request, verdict.buffer, layout);
     if (!isUnwritten) return true;
     verdict.fault = abi::Fault::UninitializedRead;
   }
@@ -207,7 +212,8 @@ CUDAMEM_COLD bool __cudamem_judge(uint32_t site, uint32_t traitBits, abi::Handle
   violation.fault = verdict.fault;
   if (verdict.buffer.size() != 0) violation.bounds = {verdict.buffer.base, verdict.buffer.size()};
   if ((isCertain && isKnownSuppressed) || isSuppressed(*current, violation)) {
-    if (changesNothing(verdict.fault) || verdict.fault == abi::Fault::UseAfterScope) return true;
+    const bool isInLiveMemory = verdict.fault == abi::Fault::UseAfterScope || layout.sizeBytes != 0;
+    if (changesNothing(verdict.fault) || isInLiveMemory) return true;
     if (!isFarFromBuffer(violation)) return false;
     violation.fault = abi::Fault::SuppressedForLong;
   }

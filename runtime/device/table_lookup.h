@@ -72,6 +72,7 @@ struct Neighbours {
   uint32_t count = 0;
   uint32_t above = 0;  // and the index of the first whose base is above the address.
   uint32_t formerCount = 0;
+  uint32_t layoutCount = 0;
 
   // entry(-1) is the last that starts at or below the address, entry(0) the one after it.
   [[nodiscard]] abi::Entry entry(int offset) const {
@@ -88,7 +89,7 @@ inline Neighbours neighboursFrom(uint64_t link, uint64_t address) {
     if (header.chunk == address >> abi::kChunkShift) {
       const uint64_t first = leaf + header.entriesOffsetBytes;
       return {first, header.count, countUpTo<abi::Entry>(first, header.count, address),
-              header.formerCount};
+              header.formerCount, header.layoutCount};
     }
     link = header.next;
   }
@@ -97,6 +98,16 @@ inline Neighbours neighboursFrom(uint64_t link, uint64_t address) {
 
 inline Neighbours findNeighbours(uint64_t directory, uint64_t address) {
   return neighboursFrom(loadFresh<uint64_t>(directorySlot(directory, address)), address);
+}
+
+// That of the allocation which holds the address, or one of no size.
+inline abi::Layout layoutAt(const Neighbours& around, uint64_t address) {
+  const uint64_t first = around.first + uint64_t{around.count} * sizeof(abi::Entry) +
+                         uint64_t{around.formerCount} * sizeof(abi::FormerBlock);
+  const uint32_t above = countUpTo<abi::Layout>(first, around.layoutCount, address);
+  if (above == 0) return {};
+  const abi::Layout& layout = at<const abi::Layout>(first)[above - 1];
+  return address - layout.base < layout.sizeBytes ? layout : abi::Layout{};
 }
 
 inline bool isLive(abi::Entry entry) {
@@ -121,7 +132,8 @@ inline abi::Entry ownerAmong(const Around& around, uint64_t root) {
   if (!isLive(here) || (here.flags() & abi::kFiller) != 0) return other;
   const uint64_t base = atBase ? other.base : here.base;
   const uint64_t end = atBase ? here.end() : other.end();
-  return abi::makeEntry(base, end - base, here.flags() & other.flags() & abi::kReadOnly);
+  return abi::makeEntry(base, end - base,
+                        here.flags() & other.flags() & (abi::kReadOnly | abi::kHasLayout));
 }
 
 // Which launch is asking.

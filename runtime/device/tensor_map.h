@@ -39,7 +39,8 @@ struct TensorMap {
     const auto outer = static_cast<uint32_t>(words[14] & ((uint64_t{1} << 8 * (rank() - 1)) - 1));
     uint32_t rows = 1;
 #pragma unroll
-    for (unsigned axis = 1; axis < kTensorRanks; ++axis) rows *= (outer >> 8 * (axis - 1) & 0xff) + 1;
+    for (unsigned axis = 1; axis < kTensorRanks; ++axis)
+      rows *= (outer >> 8 * (axis - 1) & 0xff) + 1;
     return uint64_t{elementBytes() * box(0)} * rows;
   }
 

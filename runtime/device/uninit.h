@@ -91,10 +91,13 @@ class Shadow {
   Marks marks_;
 };
 
-inline bool trackInitialisation(const Request& request, abi::Entry buffer) {
-  return (buffer.flags() & abi::kShadowed) != 0 &&
-         Shadow({buffer.base, buffer.size()}, GlobalMarks{abi::shadowOffset(buffer.size())})
-             .track(request);
+inline bool trackInitialisation(const Request& request, abi::Entry buffer,
+                                const abi::Layout& layout = {}) {
+  const uint64_t distance = (buffer.flags() & abi::kShadowed) != 0
+                                ? abi::shadowOffset(buffer.size())
+                                : layout.poolShadowOffset;
+  return distance != 0 &&
+         Shadow({buffer.base, buffer.size()}, GlobalMarks{distance}).track(request);
 }
 
 }  // namespace cudamem::device

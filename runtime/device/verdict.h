@@ -62,6 +62,18 @@ inline Verdict judgeAgainst(const Request& request, abi::Entry buffer) {
   return {false, {}, buffer};
 }
 
+// For an access that lies in the allocation. One that is longer than a row is meant for several.
+inline Verdict judgeAgainstRows(const Request& request, const abi::Layout& layout,
+                                abi::Entry buffer) {
+  if (layout.pitchBytes == 0 || request.sizeBytes > layout.widthBytes) return {false, {}, buffer};
+  constexpr uint32_t kUnit = abi::Layout::kPitchUnitBytes;
+  const uint32_t row =
+      static_cast<uint32_t>((request.address - layout.base) / kUnit) / (layout.pitchBytes / kUnit);
+  const uint64_t base = layout.base + uint64_t{row} * layout.pitchBytes;
+  if (fits(request, base, layout.widthBytes)) return {false, {}, buffer};
+  return {true, abi::Fault::OutOfBounds, abi::makeEntry(base, layout.widthBytes, 0)};
+}
+
 // For a root that is in no buffer. Gives no buffer if the address is in none either.
 inline Verdict judgeByAddress(const Neighbours& around, const Request& request,
                               LaunchNumber launch) {

@@ -13,6 +13,7 @@ OPTION(bool, origin, "1", "Check against the pointer's own buffer. 0 accepts any
 OPTION(uint32_t, quarantine_mb, "256", "Freed memory held back from reuse, in MiB.")
 OPTION(bool, leaks, "0", "Report memory that is never freed.")
 OPTION(bool, uninit, "0", "Report device reads of global or shared memory that nothing wrote.")
+OPTION(bool, rows, "0", "Give each row of pitched memory its own bounds, without its padding.")
 OPTION(ApiErrors, api_errors, "unchecked", "Failed calls to report: unchecked (the result is discarded), all or none.")
 OPTION(Seconds, hang_s, "0", "Report a launch that runs longer than this many seconds. 0 never does.")
 OPTION(Pattern, kernels, "", "Check only kernels whose demangled name matches this regular expression.")

@@ -4,6 +4,7 @@
 
 #include "core/calls/bad_free.h"
 #include "core/calls/last_error_guard.h"
+#include "core/memory/poison.h"
 #include "core/streams/stream_context.h"
 #include "support/align.h"
 #include "support/diagnostics.h"
@@ -22,6 +23,12 @@ bool canHaveShadow(MemoryKind kind) {
   return kind == MemoryKind::Device || kind == MemoryKind::StreamOrdered;
 }
 
+bool hasPaddedRows(const Grant& grant) {
+  constexpr uint64_t kUnit = abi::Layout::kPitchUnitBytes;
+  return grant.widthBytes < grant.pitchBytes && grant.pitchBytes % kUnit == 0 &&
+         grant.pitchBytes <= UINT32_MAX && grant.sizeBytes / kUnit <= UINT32_MAX;
+}
+
 bool canFree(Deallocator family, MemoryKind kind) {
   if (family == Deallocator::Host) return kind == MemoryKind::Pinned;
   return kind == MemoryKind::Device || kind == MemoryKind::Managed ||
@@ -35,9 +42,10 @@ Allocator::Allocator(const Parts& parts, Contexts& contexts, Waiter& waiter)
 
 uint64_t Allocator::chooseExtraBytes(const AllocationRequest& request,
                                      ContextState* context) const {
-  if (request.sizeBytes == 0 || request.sizeBytes > kImpossibleBytes || ForPool::isSo()) return 0;
+  if (request.sizeBytes == 0 || request.sizeBytes > kImpossibleBytes) return 0;
   if (parts_.options.uninit && canHaveShadow(request.kind))
     return abi::shadowOffset(request.sizeBytes);
+  if (ForPool::isSo()) return 0;
   return context != nullptr ? context->gaps().gapFor(request.sizeBytes, request.kind)
                             : gapBehind(request.sizeBytes);
 }
@@ -111,13 +119,17 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
   Block block = describe(call, request.kind, {grant.base, grant.base + grant.sizeBytes});
   block.extraBytes = grant.extraBytes;
   block.mustNotBeHeld = isLimited;
+  if (parts_.options.rows && hasPaddedRows(grant)) {
+    block.pitchBytes = static_cast<uint32_t>(grant.pitchBytes);
+    block.widthBytes = static_cast<uint32_t>(grant.widthBytes);
+  }
   block.hasGap = grant.extraBytes >= abi::kGapBytes;
   context = contexts_.current();
   if (context != nullptr) context->gaps().charge(block);
   const bool wantsShadow = parts_.options.uninit && canHaveShadow(block.kind) && extraBytes != 0;
   block.isShadowed =
       wantsShadow && context != nullptr && grant.extraBytes >= abi::shadowOffset(block.sizeBytes);
-  if (block.isShadowed) poison(block, *context, request.stream);
+  if (block.isShadowed) poison(context->device(), block, block.range(), request.stream);
   if (wantsShadow && grant.extraBytes == 0)
     warn("there is no room for an allocation's shadow, so uninit=1 does not cover it");
   parts_.memory.with([&](AllocationMap& map) { map.insert(std::move(block)); });
@@ -128,19 +140,6 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
     contexts_.publish();
   }
   return kSuccess;
-}
-
-void Allocator::poison(const Block& block, ContextState& context, StreamHandle stream) {
-  Device& device = context.device();
-  const uint64_t shadow = block.base + abi::shadowOffset(block.sizeBytes);
-  if (stream != 0) {
-    device.fillInStream({block.base, block.sizeBytes}, abi::kPoisonByte, stream);
-    device.fillInStream({shadow, block.sizeBytes}, 0, stream);
-  } else {
-    device.fill(block.base, abi::kPoisonByte, block.sizeBytes);
-    device.fill(shadow, 0, block.sizeBytes);
-    device.finishCopies();
-  }
 }
 
 Block Allocator::describe(const HostCall& call, MemoryKind kind, abi::AddressRange range) {

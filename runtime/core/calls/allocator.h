@@ -36,6 +36,8 @@ struct Grant {
   uint64_t base = 0;
   uint64_t sizeBytes = 0;
   uint64_t extraBytes = 0;
+  uint64_t pitchBytes = 0;  // If it has rows,
+  uint64_t widthBytes = 0;  // of this much.
 };
 
 // Which family of functions a free belongs to.
@@ -123,7 +125,6 @@ class Allocator {
   Block describe(const HostCall& call, MemoryKind kind, abi::AddressRange range);
   bool mayHaveLimit(const AllocationRequest& request, ContextState* context);
   Grant ask(const HostCall& call, uint64_t extraBytes, Allocate allocate);
-  void poison(const Block& block, ContextState& context, StreamHandle stream);
   Status watchFree(const HostCall& call, uint64_t address, StreamHandle stream, Free free);
   void noteStreamOrderedUse(StreamHandle stream);
   Status freeUnusual(const HostCall& call, uint64_t address, const std::optional<Block>& block,

@@ -219,6 +219,16 @@ void CopyChecker::markWritten(const Copy& copy, const Block& to, const std::opti
   const Region& region = copy.to;
   const uint64_t shadow = shadowOf(to, region);
   const bool isRow = region.height == 1 && region.depth == 1;
+  if (to.hasMarks) {
+    parts_.memory.with([&](AllocationMap& map) {
+      const Block* mark = map.findMark(region.pointer);
+      Block* pool = map.edit(to.base);
+      if (pool != nullptr && (mark == nullptr || mark->isFreed ||
+                              bytesNeededFrom(mark->base, region) > mark->sizeBytes)) {
+        pool->preparesBlocks = true;
+      }
+    });
+  }
   const auto setWhollyWritten = [&](bool isSo) {
     parts_.memory.with([&](AllocationMap& map) { map.setWhollyWritten(to.base, isSo); });
   };

@@ -1,6 +1,7 @@
 #include "core/calls/pool_marks.h"
 
 #include "core/calls/bad_free.h"
+#include "core/memory/poison.h"
 #include "support/align.h"
 
 namespace cudamem::core {
@@ -36,8 +37,30 @@ void PoolMarks::mark(const char* api, uint64_t base, uint64_t sizeBytes, MarkKin
   };
   if (sizeBytes == 0) return;
   if (block.isTensor) parts_.frees.findings.noteTensor();
+  if (parts_.tracksWrites && kind != MarkKind::GraphTensor) forgetContents(block);
   if (!parts_.memory.with(insert) && parts_.memory.lookUp(base)) parts_.memory.with(insert);
   contexts_.publishToWaitingKernels();
+}
+
+// What a released block held is gone, unless the pool has put something there. Earlier kernels may
+// still be using it, in any stream.
+void PoolMarks::forgetContents(const Block& mark) {
+  const std::optional<Block> pool = parts_.memory.with([&](const AllocationMap& map) {
+    const Block* found = map.find(mark.base);
+    const Block* before = map.findMark(mark.base);
+    if (found == nullptr || !found->isShadowed || found->isFreed || found->isCaptured ||
+        mark.base >= found->end() || mark.sizeBytes > found->end() - mark.base ||
+        map.firstLiveMarkIn(mark.range()) != mark.end()) {
+      return std::optional<Block>();
+    }
+    const bool isReused =
+        before != nullptr && before->isFreed && !found->preparesBlocks && !found->hasNestedMarks;
+    return mark.isTensor || isReused ? std::optional(*found) : std::nullopt;
+  });
+  const std::shared_ptr<ContextState> owner = pool ? contexts_.find(pool->context) : nullptr;
+  if (!pool || owner == nullptr || owner->isDead() || !parts_.waiter.waitUnnoticed(*owner)) return;
+  poison(owner->device(), *pool, mark.range());
+  parts_.memory.with([&](AllocationMap& map) { map.setWhollyWritten(pool->base, false); });
 }
 
 void PoolMarks::release(const char* api, uint64_t base) {

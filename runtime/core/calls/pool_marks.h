@@ -11,6 +11,7 @@
 #include "core/memory/pool_quarantine.h"
 #include "core/stacks/call_stack.h"
 #include "core/state/contexts.h"
+#include "core/state/waiter.h"
 #include "core/streams/captures.h"
 
 namespace cudamem::core {
@@ -30,6 +31,8 @@ class PoolMarks {
     AddressSpace& memory;
     LaunchLog& launches;
     Captures& captures;
+    Waiter& waiter;
+    bool tracksWrites;
     PoolQuarantine& quarantine;
     HoldingEvents& events;
     const std::atomic<bool>& isExiting;
@@ -57,6 +60,7 @@ class PoolMarks {
   void clear(abi::AddressRange range);
 
  private:
+  void forgetContents(const Block& mark);
   std::optional<Block> liveMarkAt(uint64_t base);
 
   const Parts parts_;

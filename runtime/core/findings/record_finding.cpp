@@ -163,6 +163,7 @@ class Builder {
                      unnamed.base + std::min(bounds.size, abi::kAddressMask) - 1);
       if (!describeBlockAt(inside)) finding_.allocation = unnamed;
       mentionOtherBuffer();
+      mentionRow();
     } else if (finding_.kind == Kind::UseAfterFree) {
       if (!describeBlockAt(unnamed.base) && !describeBlockAt(unnamed.base - 1)) {
         describeBlockAt(record_.address);
@@ -205,6 +206,17 @@ class Builder {
         fmt::format("the address is inside {}; if the program means to get there from this "
                     "pointer, set origin=0",
                     summarise(*other, "another live")));
+  }
+
+  void mentionRow() {
+    const abi::Bounds row = record_.bounds;
+    const std::optional<Block> image = parts_.memory.describe(row.base, finding_.launch->index);
+    if (!image || image->pitchBytes == 0 || image->widthBytes != row.size) return;
+    finding_.allocation->base = row.base;
+    finding_.allocation->sizeBytes = row.size;
+    finding_.notes.push_back(fmt::format(
+        "these are the bounds of row {} of pitched memory, whose rows begin {} bytes apart",
+        (row.base - image->base) / image->pitchBytes, image->pitchBytes));
   }
 
   void describeStrayAddress() {

@@ -8,9 +8,9 @@
 namespace cudamem::core {
 namespace {
 
-// Only the slow lookup knows about shadows, constant memory and other contexts.
+// Only the slow lookup knows about shadows, rows, constant memory and other contexts.
 bool needsLookup(const Root& root, const abi::RootInfo& info) {
-  return root.isShadowed || root.isForeign ||
+  return root.hasDetail || root.isForeign ||
          (root.isReadOnly && (info.flags & abi::kRootWritten) != 0);
 }
 
@@ -129,8 +129,11 @@ LaunchPlan planLaunch(const Kernel& kernel, std::span<const Root> roots, bool is
 }
 
 abi::Bounds boundsForDevice(const Root& root, const abi::RootInfo& info) {
-  return needsLookup(root, info) ? abi::rootBounds(root.address, abi::RootState::Unresolved)
-                                 : root.bounds;
+  if (!needsLookup(root, info)) return root.bounds;
+  // The table would put it back at its seam.
+  const bool isSettled = root.atSeam.size != 0 && root.bounds == root.atSeam;
+  return abi::rootBounds(isSettled ? root.bounds.base + root.bounds.size / 2 : root.address,
+                         abi::RootState::Unresolved);
 }
 
 }  // namespace cudamem::core

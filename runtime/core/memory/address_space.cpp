@@ -109,7 +109,8 @@ std::optional<Root> AddressSpace::resolveKnown(uint64_t address, Viewer viewer) 
     root.bounds = isFiller ? abi::Bounds{block->base, block->sizeBytes}
                            : abi::Bounds{owner.base, owner.size()};
     root.isReadOnly = (owner.flags() & abi::kReadOnly) != 0;
-    root.isShadowed = block->isShadowed && !block->hasMarks && !block->isWhollyWritten;
+    root.hasDetail = !isFiller && ((block->isShadowed && !block->isWhollyWritten) ||
+                                   (block->pitchBytes != 0 && !block->hasMarks));
     root.isMapping = block->kind == MemoryKind::Mapping;
     root.isSparse = block->isSparse() && !block->hasMarks;
     root.privateTo = block->privateTo();

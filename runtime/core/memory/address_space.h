@@ -24,7 +24,7 @@ struct Root {
   // The pool block that it points into, if `bounds` take in a neighbour that it may be meant for.
   abi::Bounds atSeam{0, 0};
   bool isReadOnly = false;
-  bool isShadowed = false;
+  bool hasDetail = false;  // A shadow or rows, against which each access is judged.
   bool isMapping = false;
   bool isSparse = false;
   bool isForeign = false;   // The launcher sets it, from the next.

@@ -31,12 +31,12 @@ Block* startingAt(Blocks& blocks, uint64_t base) {
 }
 
 abi::Entry entryOf(const Block& block, bool isForeign = false) {
-  const unsigned flags = (block.hasGap ? abi::kHasGap : 0) | (block.isFreed ? abi::kFreed : 0) |
-                         (block.isShadowed ? abi::kShadowed : 0) |
-                         (block.isReadOnly ? abi::kReadOnly : 0) |
-                         (block.hasOpenEnd ? abi::kOpenEnd : 0) | (isForeign ? abi::kForeign : 0) |
-                         (block.kind == MemoryKind::Mapping ? abi::kMapping : 0) |
-                         (block.isSparse() ? abi::kSparse : 0);
+  const unsigned flags =
+      (block.hasGap ? abi::kHasGap : 0) | (block.isFreed ? abi::kFreed : 0) |
+      (block.isShadowed ? abi::kShadowed : 0) | (block.isReadOnly ? abi::kReadOnly : 0) |
+      (block.hasOpenEnd ? abi::kOpenEnd : 0) | (isForeign ? abi::kForeign : 0) |
+      (block.kind == MemoryKind::Mapping ? abi::kMapping : 0) |
+      (block.isSparse() ? abi::kSparse : 0) | (block.hasLayout() ? abi::kHasLayout : 0);
   return abi::makeEntry(block.base, block.sizeBytes, flags);
 }
 
@@ -74,6 +74,7 @@ uint64_t AllocationMap::insert(Block block) {
   while (next != blocks_.end() && next->first < block.extent().end) next = erase(next);
   block.serial = ++serials_;
   if (block.kind == MemoryKind::Mapping) hasMappings_ = true;
+  hasLayouts_ |= block.isShadowed || block.pitchBytes != 0;
   touch(block.range());
   blocks_.emplace_hint(next, block.base, std::move(block));
   return serials_;
@@ -291,6 +292,19 @@ void AllocationMap::flatten(abi::AddressRange window, const View& view,
   }
 }
 
+void AllocationMap::appendLayouts(abi::AddressRange window,
+                                  std::vector<abi::Layout>& layouts) const {
+  if (!hasLayouts_) return;
+  for (auto it = firstEndingAfter(blocks_, window.begin);
+       it != blocks_.end() && it->first < window.end; ++it) {
+    const Block& block = it->second;
+    if (!block.hasLayout()) continue;
+    layouts.push_back({block.base, block.sizeBytes,
+                       block.hasMarks ? abi::shadowOffset(block.sizeBytes) : 0,
+                       block.hasMarks ? 0 : block.pitchBytes, block.widthBytes});
+  }
+}
+
 void AllocationMap::flattenPool(const Block& pool, const Blocks& marks, abi::AddressRange window,
                                 std::vector<abi::Entry>& entries) {
   // Cutting fillers off keeps a new mark from changing the leaves of distant chunks.
@@ -302,13 +316,12 @@ void AllocationMap::flattenPool(const Block& pool, const Blocks& marks, abi::Add
   };
   for (auto it = firstEndingAfter(marks, cursor); it != marks.end() && it->first < end; ++it) {
     fillUpTo(it->first);
-    entries.push_back(entryOf(it->second));
+    entries.push_back(entryOf(it->second).with(pool.hasLayout() ? abi::kHasLayout : 0));
     cursor = it->second.end();
   }
   fillUpTo(end);
   if (pool.hasGap && entries.size() > first && entries.back().end() == pool.end()) {
-    const abi::Entry last = entries.back();
-    entries.back() = abi::makeEntry(last.base, last.size(), last.flags() | abi::kHasGap);
+    entries.back() = entries.back().with(abi::kHasGap);
   }
   // Marks outside the window dirty no chunk of it, so they must not show in its leaf.
   const auto isOutside = [&](abi::Entry entry) {

@@ -90,6 +90,7 @@ class AllocationMap {
     std::span<const ContextId> unreachable;  // The contexts whose memory gets kForeign.
   };
   void flatten(abi::AddressRange window, const View& view, std::vector<abi::Entry>& entries) const;
+  void appendLayouts(abi::AddressRange window, std::vector<abi::Layout>& layouts) const;
 
   // Whether there has ever been a mapping. May be read without the guard.
   [[nodiscard]] bool hasMappings() const { return hasMappings_.load(std::memory_order_relaxed); }
@@ -113,6 +114,7 @@ class AllocationMap {
   std::vector<TableChanges*> tables_;
   WatchedAddresses watched_;
   uint64_t serials_ = 0;
+  bool hasLayouts_ = false;  // Some block has had one, or could have.
   std::atomic<bool> hasMappings_ = false;
   std::atomic<uint64_t> generation_ = 1;
 };

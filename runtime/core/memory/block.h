@@ -25,6 +25,8 @@ struct Block {
   // The driver's id for it, or zero if we have not asked.
   uint64_t bufferId = 0;
   abi::AddressRange reservation{};  // Around a run of mappings.
+  uint32_t pitchBytes = 0;          // If its rows have bounds of their own,
+  uint32_t widthBytes = 0;          // which are so long.
   ContextId context = 0;
   uint64_t serial = 0;        // Counts blocks as they enter the map.
   uint64_t launchesThen = 0;  // How many launches came before it.
@@ -50,8 +52,9 @@ struct Block {
   bool hasNestedMarks : 1 = false;
   // Marks changed here during a stream capture, so a replay may use any that there has been since.
   bool isCaptured : 1 = false;
-  bool servesGraphs : 1 = false;  // So may other work, which takes what replays leave here.
-  bool isTensor : 1 = false;      // A framework's mark. Its pool never touches the memory itself.
+  bool servesGraphs : 1 = false;    // So may other work, which takes what replays leave here.
+  bool preparesBlocks : 1 = false;  // The pool has set memory that no live mark holds.
+  bool isTensor : 1 = false;        // A framework's mark. Its pool never touches the memory itself.
 
   [[nodiscard]] uint64_t end() const { return base + sizeBytes; }
   [[nodiscard]] abi::AddressRange range() const { return {base, end()}; }
@@ -60,6 +63,7 @@ struct Block {
     return kind == MemoryKind::Device && source != Source::Learned ? context : 0;
   }
   [[nodiscard]] bool isSparse() const { return reservation.end - reservation.begin > sizeBytes; }
+  [[nodiscard]] bool hasLayout() const { return hasMarks ? isShadowed : pitchBytes != 0; }
   // With what we added.
   [[nodiscard]] abi::AddressRange extent() const { return {base, end() + extraBytes}; }
 };

@@ -21,9 +21,7 @@ bool isBlock(abi::Entry entry) {
 
 bool isInline(abi::Entry entry) { return (entry.flags() & abi::kSlowFlags) == 0; }
 
-void addFlag(abi::Entry& entry, uint16_t flag) {
-  entry = abi::makeEntry(entry.base, entry.size(), entry.flags() | flag);
-}
+void addFlag(abi::Entry& entry, uint16_t flag) { entry = entry.with(flag); }
 
 void addFormer(abi::AddressRange range, uint64_t lastLaunch, LeafContents& contents) {
   const auto first = std::ranges::partition_point(
@@ -34,7 +32,7 @@ void addFormer(abi::AddressRange range, uint64_t lastLaunch, LeafContents& conte
     // A block that has come back, as large or larger, serves the earlier kernels too.
     if (isBlock(*it) && it->base <= range.begin && range.end <= it->end()) return;
     if (it->base == range.begin && it->end() == range.end) {
-      addFlag(former, it->flags() & abi::kShadowed);
+      addFlag(former, it->flags() & (abi::kShadowed | abi::kHasLayout));
     }
   }
   contents.formers.push_back({former, lastLaunch});
@@ -99,6 +97,8 @@ void collectLeaf(const AllocationMap& map, std::span<const ContextId> unreachabl
   const uint64_t end = begin + abi::kChunkBytes;
   contents.entries.clear();
   contents.formers.clear();
+  contents.layouts.clear();
+  map.appendLayouts({begin, end}, contents.layouts);
   map.flatten({begin, end}, {.isForTable = true, .unreachable = unreachable}, contents.entries);
   formers.forEachIn({begin - std::min(begin, abi::kNearBytes + 1), end + abi::kNearBytes},
                     [&](abi::AddressRange range, uint64_t lastLaunch) {
@@ -111,22 +111,26 @@ void collectLeaf(const AllocationMap& map, std::span<const ContextId> unreachabl
 unsigned appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes) {
   const std::span entries(contents.entries);
   const std::span formers(contents.formers);
+  const std::span layouts(contents.layouts);
   const unsigned shift = chooseShift(chunk, entries);
   const uint64_t granules = abi::kChunkBytes >> shift;
   const uint64_t entriesOffset =
       sizeof(abi::LeafHeader) + alignUp(granules * sizeof(uint16_t), sizeof(abi::Entry));
   const size_t start = bytes.size();
-  bytes.resize(start + alignUp(entriesOffset + entries.size_bytes() + formers.size_bytes(),
+  bytes.resize(start + alignUp(entriesOffset + entries.size_bytes() + formers.size_bytes() +
+                                   layouts.size_bytes(),
                                abi::kLeafAlignment));
   std::byte* leaf = bytes.data() + start;
 
   const abi::LeafHeader header{.chunk = chunk,
                                .count = static_cast<uint32_t>(entries.size()),
                                .entriesOffsetBytes = static_cast<uint32_t>(entriesOffset),
-                               .formerCount = static_cast<uint32_t>(formers.size())};
+                               .formerCount = static_cast<uint32_t>(formers.size()),
+                               .layoutCount = static_cast<uint32_t>(layouts.size())};
   std::memcpy(leaf, &header, sizeof header);
-  std::ranges::copy(std::as_bytes(formers),
-                    std::ranges::copy(std::as_bytes(entries), leaf + entriesOffset).out);
+  std::byte* next = leaf + entriesOffset;
+  for (const auto part : {std::as_bytes(entries), std::as_bytes(formers), std::as_bytes(layouts)})
+    next = std::ranges::copy(part, next).out;
 
   // An entry that the index cannot reach is left to the slow lookup. So is a leaf without entries,
   // whose index leads to its first former block.

@@ -16,6 +16,7 @@ namespace cudamem::core {
 struct LeafContents {
   std::vector<abi::Entry> entries;
   std::vector<abi::FormerBlock> formers;
+  std::vector<abi::Layout> layouts;
 
   [[nodiscard]] bool empty() const { return entries.empty() && formers.empty(); }
 };

@@ -112,6 +112,13 @@ bool Waiter::willFinish(ContextState& context) {
   return isDone;
 }
 
+bool Waiter::waitUnnoticed(ContextState& context) {
+  if (!parts_.memory.isObserved()) return isIdle(context);
+  return willFinish(context) && parts_.captures.whileNoneIsOpen([&] {
+    return context.device().synchronizeFor(kBriefDrain) == kSuccess;
+  });
+}
+
 bool Waiter::hasWorkThatWillFinish(ContextState& context) {
   return std::ranges::any_of(
       parts_.order.streamsThatWillFinish(context.id()), [&](StreamHandle stream) {

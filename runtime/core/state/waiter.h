@@ -48,6 +48,8 @@ class Waiter {
 
   // False if its work seems to wait for the caller, since it may and has not ended within a second.
   bool willFinish(ContextState& context);
+  // Waits for all of the context's work, unless that could end a capture or never return.
+  bool waitUnnoticed(ContextState& context);
   // Loading waits for the device, so it is much the same.
   bool canLoadCode(ContextState& context);
 

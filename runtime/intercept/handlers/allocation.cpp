@@ -39,7 +39,8 @@ Status allocateRows(const Call& call, uint64_t widthBytes, uint64_t rows,
         const uint64_t extraRows = extraBytes != 0 ? core::divideUp(extraBytes, rowBytes) : 0;
         core::Rows got;
         const Status status = allocate(rows + extraRows, got);
-        return Grant{status, got.address, got.pitchBytes * rows, got.pitchBytes * extraRows};
+        return Grant{status,         got.address, got.pitchBytes * rows, got.pitchBytes * extraRows,
+                     got.pitchBytes, widthBytes};
       });
 }
 

@@ -23,11 +23,12 @@ __global__ void load(const __grid_constant__ CUtensorMap map, unsigned bytes, in
       "l"(&map), "r"(0), "r"(0), "r"(barrier)
       : "memory");
   for (unsigned isDone = 0; isDone == 0;) {
-    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; "
-                 "selp.u32 %0, 1, 0, p; }"
-                 : "=r"(isDone)
-                 : "r"(barrier)
-                 : "memory");
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; "
+        "selp.u32 %0, 1, 0, p; }"
+        : "=r"(isDone)
+        : "r"(barrier)
+        : "memory");
   }
   *first = tile[0];
 }
