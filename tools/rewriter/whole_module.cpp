@@ -7,6 +7,7 @@
 
 #include "host/host_device_ir.h"
 #include "image/image_writer.h"
+#include "ir/narrowing.h"
 #include "lift/lifter.h"
 #include "pipeline/device_pass.h"
 #include "rewriter/emit.h"
@@ -90,6 +91,7 @@ Rewritten rewriteModule(const ptx::Program& program, Output output) {
   setTarget(module, program);
 
   if (output == Output::UncheckedPtx) {
+    pass::removeNarrowings(module);
     pass::SiteTable sites(1);
     pass::writeModuleInfo(module, 0, pass::dataOf(module), sites);
   } else {
