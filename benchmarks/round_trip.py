@@ -15,10 +15,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from run import TOOLKIT, WORKLOADS, BenchmarkError, output_of, print_row
+from run import TOOLKIT, WORKLOADS, BenchmarkError, flags_for, output_of, print_row
 
 DIGEST_SOURCE = Path(__file__).resolve().parent / "download_digest.cpp"
-NVCC_SPELLING = {"-fgpu-rdc": "-rdc=true", "-pthread": "-lpthread"}
 
 
 def with_round_trip(dry_run: str, rewriter: Path) -> str:
@@ -36,10 +35,8 @@ def with_round_trip(dry_run: str, rewriter: Path) -> str:
 
 
 def build_one(args: argparse.Namespace, source: Path) -> None:
-    flags = " ".join(re.findall("^// FLAGS: (.*)", source.read_text(), re.MULTILINE)).split()
-    nvcc = [str(TOOLKIT / "bin/nvcc"), f"-arch={args.arch}", "-std=c++17", "-O3", "-lineinfo"]
-    nvcc += [NVCC_SPELLING.get(flag, flag) for flag in flags]
-    nvcc += [f"-I{source.parent.parent}", str(source), str(DIGEST_SOURCE)]
+    nvcc = [str(TOOLKIT / "bin/nvcc"), f"-arch={args.arch}", "-lineinfo"]
+    nvcc += [*flags_for(source, nvcc[0]), str(source), str(DIGEST_SOURCE)]
     nvcc += ["-Xlinker", "--wrap=cudaMemcpy,--wrap=cudaMemcpyAsync", "-o"]
     output_of([*nvcc, str(args.folder / f"{source.stem}.original")])
     steps = output_of([*nvcc, str(args.folder / f"{source.stem}.lifted"), "--dryrun"])
@@ -89,7 +86,7 @@ def time(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["build", "time"])
-    parser.add_argument("sources", type=Path, nargs="*", default=sorted(WORKLOADS.glob("*.cu")))
+    parser.add_argument("sources", type=Path, nargs="*", default=sorted(WORKLOADS.rglob("*.cu")))
     parser.add_argument("--folder", type=Path, default="build/round_trip", help="for the binaries")
     parser.add_argument("--prefix", type=Path, default="build", help="cudamem's build folder")
     parser.add_argument("--arch", default="sm_90")

@@ -20,6 +20,7 @@ TOOLKIT = Path(os.environ.get("CUDA_PATH", "/usr/local/cuda"))
 # A run under compute-sanitizer is slow, and its ratio is too large for noise to matter.
 SANITIZER_STEPS = "3"
 TIMEOUT_S = 300
+NVCC_SPELLING = {"-fgpu-rdc": "-rdc=true", "-pthread": "-lpthread"}
 
 
 class BenchmarkError(Exception):
@@ -37,6 +38,16 @@ def output_of(command: list[str], environment: dict[str, str] | None = None) -> 
     if done.returncode != 0:
         raise BenchmarkError(f"{shlex.join(command)} exits with {done.returncode}:\n{output}")
     return output
+
+
+def flags_for(source: Path, compiler: str) -> list[str]:
+    """What a workload needs on the command line, with what its FLAGS line asks for."""
+    flags = " ".join(re.findall("^// FLAGS: (.*)", source.read_text(), re.MULTILINE)).split()
+    if Path(compiler).name == "nvcc":
+        flags = [NVCC_SPELLING.get(flag, flag) for flag in flags]
+    elif "-fgpu-rdc" in flags:
+        flags.append("--offload-link")
+    return ["-std=c++17", "-O3", f"-I{WORKLOADS}", *flags]
 
 
 def compilers(args: argparse.Namespace) -> dict[str, list[str]]:
@@ -62,15 +73,20 @@ def children_seconds() -> float:
     return times.children_user + times.children_system
 
 
+def workloads(args: argparse.Namespace) -> list[Path]:
+    folder = WORKLOADS / "real" if args.real else WORKLOADS
+    return [file for file in sorted(folder.glob("*.cu")) if re.search(args.only, file.stem)]
+
+
 def build(args: argparse.Namespace) -> None:
     for part in ("bin", "lib"):
         (args.folder / part).mkdir(parents=True, exist_ok=True)
-    sources = [file for file in sorted(WORKLOADS.glob("*.cu")) if re.search(args.only, file.stem)]
+    sources = workloads(args)
     with ThreadPoolExecutor(args.jobs) as pool:
         for kind, compiler in compilers(args).items():
             binaries = [args.folder / "bin" / f"{source.stem}.{kind}" for source in sources]
             commands = [
-                [*compiler, "-std=c++17", "-O3", str(source), "-o", str(binary)]
+                [*compiler, *flags_for(source, compiler[0]), str(source), "-o", str(binary)]
                 for source, binary in zip(sources, binaries, strict=True)
             ]
             start_s = children_seconds()
@@ -151,7 +167,8 @@ def time(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["all", "build", "time"], nargs="?", default="all")
-    parser.add_argument("--folder", type=Path, default="build/workloads", help="for the binaries")
+    parser.add_argument("--real", action="store_true", help="those modelled on applications")
+    parser.add_argument("--folder", type=Path, help="for the binaries; by default under build/")
     parser.add_argument("--prefix", type=Path, default="build", help="cudamem's build folder")
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--only", default="", help="a regular expression on the name")
@@ -160,6 +177,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="for building")
     args = parser.parse_args()
+    args.folder = args.folder or Path("build/real_workloads" if args.real else "build/workloads")
     try:
         if args.action != "time":
             build(args)
