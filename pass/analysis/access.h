@@ -79,9 +79,17 @@ struct HandleAccess {
   bool isMulticast = false;  // Other blocks wait for it, so it cannot be left out.
 };
 
+// An operand of wgmma that lies in shared memory.
+struct SharedMatrix {
+  llvm::Value* descriptor = nullptr;  // An i64.
+  // How many groups of eight rows are known to follow each other at the descriptor's stride.
+  uint32_t groups = 1;
+};
+
 struct Accesses {
   llvm::SmallVector<Access, 2> list;
   std::optional<HandleAccess> byHandle;
+  llvm::SmallVector<SharedMatrix, 0> matrices;
   std::string uncheckedReason;  // Not empty if the instruction also touches memory beyond these.
 };
 

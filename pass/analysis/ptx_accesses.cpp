@@ -209,7 +209,7 @@ void addInlinePtxAccesses(CallBase& call, Accesses& result) {
   const ArrayRef<ptx::Statement> statements = text.instructions;
   const bool jumps = inlinePtxHasBranches(call);
   for (const auto& [index, statement] : enumerate(statements)) {
-    if (!mentionsMemory(statement)) continue;
+    if (!mentionsMemory(statement) && !statement.has("mma_async")) continue;
     const InlineOperands operands(call, statements.take_front(index), statement);
     Accesses own;
     addPtxInstructionAccesses(call, statement, operands, own);
@@ -230,6 +230,7 @@ void addInlinePtxAccesses(CallBase& call, Accesses& result) {
       own = {.uncheckedReason = "the inline PTX does more than this"};
     }
     append_range(result.list, own.list);
+    if (!jumps) append_range(result.matrices, own.matrices);
     if (own.byHandle) result.byHandle = own.byHandle;
     if (!own.uncheckedReason.empty()) result.uncheckedReason = own.uncheckedReason;
   }

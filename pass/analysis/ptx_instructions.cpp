@@ -3,6 +3,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSwitch.h>
 
+#include <array>
+
 #include "abi/checks.h"
 #include "ptx/instructions.h"
 #include "ptx/operands.h"
@@ -54,6 +56,8 @@ class Reader {
       addFragment();
     } else if (name == "cp" && statement_.has("tensor")) {
       addTensorCopy();
+    } else if (name == "wgmma") {
+      addMatrices();
     } else if (name == "tensormap") {
       addMapChange();
     } else if (is_contained({"tex", "tld4", "suld", "sust", "sured"}, name)) {
@@ -232,16 +236,44 @@ class Reader {
     access->isCollective = true;
   }
 
-  void addFragment() {
+  // From a qualifier such as m16n8k16.
+  [[nodiscard]] std::array<uint32_t, 3> shape() const {
     uint32_t m = 0;
     uint32_t n = 0;
     uint32_t k = 0;
-    uint32_t bits = 0;
     for (StringRef part : statement_.opcode) {
-      if (ptx::bitsOfType(part) != 0) bits = ptx::bitsOfType(part);
       static_cast<void>(part.consume_front("m") && !part.consumeInteger(10, m) &&
                         part.consume_front("n") && !part.consumeInteger(10, n) &&
                         part.consume_front("k") && !part.consumeInteger(10, k));
+    }
+    return {m, n, k};
+  }
+
+  void addMatrices() {
+    // Only halves can be transposed, as the last operands say: A's if it is in memory, then B's.
+    const StringRef type = statement_.opcode.back();
+    for (const size_t operand : {1, 2}) {
+      if (operand >= operands_.size() || statement_.operands[operand].starts_with("{")) continue;
+      Value* descriptor = operands_.value(operand);
+      if (descriptor == nullptr || !descriptor->getType()->isIntegerTy(64) ||
+          !statement_.predicate.empty()) {
+        result_.uncheckedReason = "we cannot tell which matrix this wgmma reads";
+        continue;
+      }
+      const auto* transposes =
+          dyn_cast_or_null<ConstantInt>(operands_.value(operands_.size() + operand - 3));
+      const bool isByRows =
+          !type.ends_with("f16") || (transposes != nullptr && transposes->isZero());
+      result_.matrices.push_back(
+          {descriptor, isByRows ? std::max(shape()[operand - 1] / kRowsPerMatrix, 1U) : 1});
+    }
+  }
+
+  void addFragment() {
+    const auto [m, n, k] = shape();
+    uint32_t bits = 0;
+    for (const StringRef part : statement_.opcode) {
+      if (ptx::bitsOfType(part) != 0) bits = ptx::bitsOfType(part);
     }
     uint32_t rows = statement_.has("b") ? k : m;
     uint32_t columns = statement_.has("a") ? k : n;

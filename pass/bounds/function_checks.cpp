@@ -20,6 +20,7 @@
 #include "bounds/handle_checks.h"
 #include "bounds/lifetimes.h"
 #include "bounds/loop_ranges.h"
+#include "bounds/matrix_checks.h"
 #include "bounds/repeats.h"
 #include "bounds/scopes.h"
 #include "bounds/shared_watch.h"
@@ -175,6 +176,7 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   trackDeviceHeap(function, collector.bounds(), marks, sites);
   recordTraps(function, collector.bounds(), marks, sites);
   checkHandleAccesses(checked, collector, marks, sites);
+  checkMatrices(checked, collector.bounds(), marks, sites);
   if (!checked.takesBounds())
     remarkOnGaps(function, collector.origins(), marks, checked.options.systemFolders);
   passBounds(function, collector);

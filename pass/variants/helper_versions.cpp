@@ -36,7 +36,7 @@ bool needsVersionsItself(Function& function) {
     const Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
     return (call != nullptr && call->isIndirectCall()) || isTrap(instruction) ||
            isHeapCall(instruction) || (callee != nullptr && isInOtherModule(*callee)) ||
-           accessesOf(instruction).byHandle ||
+           accessesOf(instruction).byHandle || !accessesOf(instruction).matrices.empty() ||
            !all_of(accessesOf(instruction).list, isPlainlyInside);
   });
 }
