@@ -613,6 +613,16 @@ TEST_F(Handlers, Images) { check(imageRows()); }
 TEST_F(Handlers, Textures) { check(textureRows()); }
 TEST_F(Handlers, Lifetimes) { check(lifetimeRows()); }
 
+TEST_F(Handlers, ANodeOfAGreenContextStaysInIt) {
+  const CUDA_KERNEL_NODE_PARAMS wanted{
+      kernel, 1, 1, 1, 32, 1, 1, 0, params, nullptr, nullptr, fake::newGreenContext(context)};
+  CUgraphNode node = nullptr;
+  graph = {};
+  CALL(cuGraphAddKernelNode, &node, &graph, nullptr, 0, &wanted);
+  CALL(cuGraphInstantiateWithFlags, &exec, &graph, 0);
+  EXPECT_EQ(reinterpret_cast<CUgraph>(exec)->nodes[0].kernel.func, kernel);
+}
+
 TEST_F(Handlers, HaveARowEach) {
   std::set<std::string> listed;
   for (const auto& rows : {allocationRows(), copyRows(), launchRows(), graphRows(), waitRows(),

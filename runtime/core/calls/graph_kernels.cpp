@@ -14,6 +14,22 @@ std::vector<void*> pointersTo(const std::vector<std::vector<std::byte>>& values)
   return pointers;
 }
 
+// While one lives, the current context is the node's.
+class NodeContext {
+ public:
+  NodeContext(Backend& backend, const KernelNode& node)
+      : backend_(backend), hasEntered_(backend.enterContext(node.context)) {}
+  ~NodeContext() {
+    if (hasEntered_) backend_.leaveContext();
+  }
+  NodeContext(const NodeContext&) = delete;
+  NodeContext& operator=(const NodeContext&) = delete;
+
+ private:
+  Backend& backend_;
+  const bool hasEntered_;
+};
+
 // What a node runs as the program made it.
 LaunchPlan planAsMade(const Kernel& kernel, const char* whyNotOurs) {
   return {Variant::Original, kernel.isSelfContained(), whyNotOurs};
@@ -64,6 +80,7 @@ GraphKernels::Node GraphKernels::describe(const HostCall& call, KernelNode made,
 bool GraphKernels::plan(Node& node) {
   const std::shared_ptr<ContextState> context = parts_.contexts.find(node.context);
   if (context == nullptr) return false;
+  const NodeContext entered(parts_.backend, node.made);
   const Kernel& kernel = *node.kernel;
   std::vector<void*> params = pointersTo(node.values);
   PreparedLaunch prepared =
@@ -140,24 +157,34 @@ void GraphKernels::place(const void* exec, Node node) {
   store(std::move(node));
 }
 
-Status GraphKernels::define(const HostCall& call, std::span<const KernelNode> nodes,
-                            FunctionRef<Status()> real) {
-  for (const KernelNode& made : nodes) {
-    const bool hasEntered = parts_.backend.enterContext(made.context);
-    place(nullptr, describe({.name = call.name, .api = Api::Driver}, made,
-                            {.kernel = made.kernel, .shape = made.shape, .params = made.params}));
-    if (hasEntered) parts_.backend.leaveContext();
+Status GraphKernels::define(const HostCall& call, const void* const* exec,
+                            std::span<const KernelNode> nodes, FunctionRef<Status()> real) {
+  Backend& backend = parts_.backend;
+  std::vector<Node> pinned;
+  for (KernelNode made : nodes) {
+    const NodeContext entered(backend, made);
+    // A patch names a function, and CUDA takes the context from that: never a green one.
+    made.isPatchable &= backend.describeStream(kLegacyStream).scope == backend.currentContext();
+    Node node = describe({.name = call.name, .api = Api::Driver}, made,
+                         {.kernel = made.kernel, .shape = made.shape, .params = made.params});
+    if (node.isPinned) {
+      pinned.push_back(std::move(node));
+    } else {
+      place(nullptr, std::move(node));
+    }
   }
   const Status status = real();
   for (const KernelNode& made : nodes) {
-    const Node& node = nodes_.at(made.node);
-    if (node.plan.variant == Variant::Original) continue;
-    std::vector<void*> params = pointersTo(node.values);
+    const auto changed = nodes_.find(made.node);
+    if (changed == nodes_.end() || changed->second.plan.variant == Variant::Original) continue;
+    std::vector<void*> params = pointersTo(changed->second.values);
     KernelNode own = made;
     own.params = params.data();
-    parts_.backend.changeNode(own, nullptr);
+    backend.changeNode(own, nullptr);
   }
-  return status;
+  if (status != kSuccess) return status;
+  for (Node& node : pinned) place(*exec, std::move(node));
+  return kSuccess;
 }
 
 void GraphKernels::changeNode(const HostCall& call, const void* exec, const void* node,

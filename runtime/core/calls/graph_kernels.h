@@ -4,8 +4,9 @@
 // among its parameters. We watch its roots, and patch it before a replay if their memory has
 // changed. Any other node runs SelfContained.
 //
-// Our kernels are in the program's graph only while that is being instantiated, so a program that
-// reads or patches its nodes sees its own functions and arguments.
+// A pinned node is changed only in the executable graph, since the program may hold pointers to the
+// original's parameters. Any other has our kernel in the program's graph, with the same parameters,
+// only while that is being instantiated.
 #pragma once
 
 #include <map>
@@ -36,8 +37,8 @@ class GraphKernels {
   GraphKernels(const GraphKernels&) = delete;
   GraphKernels& operator=(const GraphKernels&) = delete;
 
-  // Around the call that takes the nodes into an executable graph. Pins those that are patchable.
-  Status define(const HostCall& call, std::span<const KernelNode> nodes,
+  // Around the call that takes the nodes into `*exec`. Pins those that are patchable.
+  Status define(const HostCall& call, const void* const* exec, std::span<const KernelNode> nodes,
                 FunctionRef<Status()> real);
   // After the program has given a node of `exec` this kernel.
   void changeNode(const HostCall& call, const void* exec, const void* node,

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <list>
 
-#include "core/calls/last_error_guard.h"
 #include "core/state/table_read.h"
 
 namespace cudamem::core {
@@ -32,16 +31,12 @@ Status Graphs::define(const HostCall& call, const void* const* exec, const void*
   Backend& backend = parts_.kernels.backend;
   const GraphMemoryUse use = graph != nullptr ? backend.describeGraph(graph) : GraphMemoryUse();
   const auto defined = std::make_shared<Graph>(parts_.kernels, use);
-  const LastErrorGuard lastError(backend, call);
   const bool isSeen = call.canBeAltered() && graph != nullptr;
   if (!isSeen) defined->kernels.expectUnknownNodes();
   const Status status = defined->kernels.define(
-      call, isSeen ? kernelNodesWithin(graph, origin != nullptr) : std::vector<KernelNode>(), real);
-  if (status != kSuccess) {
-    if (!defined->kernels.hasPinnedNodes() || isSticky(status)) return status;
-    lastError.undoFailure();
-    return define(call, exec, graph, nullptr, real);
-  }
+      call, exec, isSeen ? kernelNodesWithin(graph, origin != nullptr) : std::vector<KernelNode>(),
+      real);
+  if (status != kSuccess) return status;
   if (defined->kernels.hasPinnedNodes()) defined->origin = std::move(origin);
   defined->stackCopies = parts_.stackCopies.take(use.copied);
   store(*exec, defined);
@@ -78,7 +73,7 @@ Status Graphs::update(const HostCall& call, const void* exec, const void* graph,
 Status Graphs::changeChild(const HostCall& call, const void* exec, const void* graph, Real real) {
   GraphKernels child(parts_.kernels, {});
   const Status status = child.define(
-      call,
+      call, &exec,
       call.canBeAltered() ? kernelNodesWithin(graph, /*mayPin=*/false) : std::vector<KernelNode>(),
       real);
   if (const auto known = status == kSuccess ? find(exec) : nullptr) {

@@ -25,7 +25,7 @@ class GraphTest : public SanitizerTest {
     sanitizer().graphs.instantiate(at(20, "cudaGraphInstantiate"), &exec, &graph, by, kSucceeds);
   }
 
-  // "plain own" for a change in the graph and back, and "exec:full" for a patch.
+  // "exec:full" for a patch, and "full" for a change in the program's graph.
   std::string takeChanges() {
     std::string text;
     for (const auto& [kernel, isInExec, given] : std::exchange(backend.nodeChanges, {})) {
@@ -50,7 +50,7 @@ class GraphTest : public SanitizerTest {
 TEST_F(GraphTest, AProvedNodeRunsUntouchedAndItsReplayCostsNothing) {
   nodeWith(allocate(128));
   instantiate();
-  EXPECT_EQ(takeChanges(), "plain own");
+  EXPECT_EQ(takeChanges(), "exec:plain");
   const int uploads = backend.uploads;
   for (int round = 0; round < 3; ++round) {
     free(allocate(64));
@@ -62,7 +62,7 @@ TEST_F(GraphTest, AProvedNodeRunsUntouchedAndItsReplayCostsNothing) {
 TEST_F(GraphTest, ANodeThatIsNotProvedGetsItsBounds) {
   nodeWith(allocate(124));
   instantiate();
-  EXPECT_EQ(takeChanges(), "full own");
+  EXPECT_EQ(takeChanges(), "exec:full");
   EXPECT_EQ(bounds, (abi::Bounds{argument, 124}));
 }
 
@@ -91,7 +91,7 @@ TEST_F(GraphTest, AMarkThatWasReleasedDuringTheCaptureStaysValid) {
   sanitizer().marks.release("pool", block);
   nodeWith(block);
   instantiate();
-  EXPECT_EQ(takeChanges(), "plain own");
+  EXPECT_EQ(takeChanges(), "exec:plain");
 }
 
 TEST_F(GraphTest, ANodeThatWeCouldNotPatchKeepsItsOwnChecksAndGetsTheTable) {
@@ -120,15 +120,15 @@ TEST_F(GraphTest, ARefusedVariantGivesWayToTheKernelsOwnChecks) {
   EXPECT_FALSE(device::isLive(owner(block)));
 }
 
-TEST_F(GraphTest, AnInstantiationThatFailsIsTriedAgainAsTheProgramMadeIt) {
+TEST_F(GraphTest, AnUpdateThatFailsLeavesTheNodesAsTheyWere) {
   nodeWith(allocate(128));
-  int tries = 0;
-  EXPECT_EQ(sanitizer().graphs.instantiate({}, &exec, &graph, Graphs::LaunchedBy::Host,
-                                           [&] { return ++tries == 1 ? kInvalidValue : kSuccess; }),
-            kSuccess);
-  EXPECT_EQ(takeChanges(), "plain own");
+  instantiate();
+  takeChanges();
+  EXPECT_EQ(sanitizer().graphs.update({}, exec, &graph, [] { return kInvalidValue; }),
+            kInvalidValue);
+  EXPECT_EQ(takeChanges(), "");
   free(argument);
-  EXPECT_EQ(changesAtReplay(), "");
+  EXPECT_EQ(changesAtReplay(), "exec:full");
 }
 
 TEST_F(GraphTest, ThePatchOfANodeIsPlannedAfresh) {
@@ -148,7 +148,7 @@ TEST_F(GraphTest, OnlyAnUpdateFromTheSameGraphPinsItsNodes) {
   nodeWith(allocate(128));
   instantiate();
   sanitizer().graphs.update({}, exec, &graph, kSucceeds);
-  EXPECT_EQ(takeChanges(), "plain own plain own");
+  EXPECT_EQ(takeChanges(), "exec:plain exec:plain");
   const GraphMemoryUse other;
   sanitizer().graphs.update({}, exec, &other, kSucceeds);
   free(argument);
@@ -176,10 +176,10 @@ TEST_F(GraphTest, ANodeGetsItsOwnChecksBackBeforeItIsOutOfReach) {
   const void* node = nodeWith(allocate(128)).node;
   instantiate();
   sanitizer().graphs.beforeNodeIsDestroyed(node);
-  EXPECT_EQ(takeChanges(), "plain own exec:own");
+  EXPECT_EQ(takeChanges(), "exec:plain exec:own");
   instantiate();
   sanitizer().graphs.destroyGraph({.route = Route::Observer}, &graph, kSucceeds);
-  EXPECT_EQ(takeChanges(), "plain own exec:own");
+  EXPECT_EQ(takeChanges(), "exec:plain exec:own");
 }
 
 TEST(GraphFrees, FollowTheEdges) {
