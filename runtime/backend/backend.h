@@ -173,6 +173,7 @@ struct KernelNode {
   const void* kernel = nullptr;   // As the driver's launches take it. Null for a node whose kernels
   const void* context = nullptr;  // we cannot list. A CUcontext.
   void** params = nullptr;        // Until the node is changed.
+  std::span<std::byte> packedParams;  // In their place, if it was made with `extra`.
   proof::LaunchShape shape{};
   bool isCooperative = false;
   // The host can change it in an executable graph, and the device cannot.

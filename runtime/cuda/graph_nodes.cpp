@@ -1,5 +1,7 @@
 #include "cuda/graph_nodes.h"
 
+#include <array>
+
 #include "cuda/arguments.h"
 #include "support/function_ref.h"
 
@@ -60,6 +62,7 @@ core::KernelNode describe(const Driver& driver, CUgraphNode node,
           .kernel = params.func != nullptr ? static_cast<void*>(params.func) : params.kern,
           .context = params.ctx,
           .params = params.kernelParams,
+          .packedParams = packedParamsIn(params.extra),
           .shape = shapeOf(params),
           .isCooperative = cooperative && cooperative->cooperative != 0,
           .isPatchable = depth == Depth::Top && cooperative &&
@@ -109,18 +112,22 @@ std::vector<core::KernelNode> kernelNodesOf(const Driver& driver, CUgraph graph)
 
 core::Status changeNode(const Driver& driver, const core::KernelNode& node, CUgraphExec exec) {
   const auto& [grid, block, sharedBytes] = node.shape;
-  const CUDA_KERNEL_NODE_PARAMS params{handleAs<CUfunction>(node.kernel),
-                                       grid[0],
-                                       grid[1],
-                                       grid[2],
-                                       block[0],
-                                       block[1],
-                                       block[2],
-                                       sharedBytes,
-                                       node.params,
-                                       nullptr,
-                                       nullptr,
-                                       handleAs<CUcontext>(node.context)};
+  size_t packedBytes = node.packedParams.size();
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, node.packedParams.data(),
+                             CU_LAUNCH_PARAM_BUFFER_SIZE, &packedBytes, CU_LAUNCH_PARAM_END};
+  const CUDA_KERNEL_NODE_PARAMS params{
+      handleAs<CUfunction>(node.kernel),
+      grid[0],
+      grid[1],
+      grid[2],
+      block[0],
+      block[1],
+      block[2],
+      sharedBytes,
+      node.params,
+      node.params == nullptr && packedBytes != 0 ? extra.data() : nullptr,
+      nullptr,
+      handleAs<CUcontext>(node.context)};
   auto* const handle = handleAs<CUgraphNode>(node.node);
   return exec != nullptr ? driver.cuGraphExecKernelNodeSetParams(exec, handle, &params)
                          : driver.cuGraphKernelNodeSetParams(handle, &params);

@@ -88,6 +88,23 @@ CUgraph addConditionalBody(CUgraph graph) {
   return params.conditional.phGraph_out[0];
 }
 
+void replayPacked(CUfunction kernel, CUgraph (*partOf)(CUgraph)) {
+  CUdeviceptr argument = 4;
+  size_t sizeBytes = sizeof argument;
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &argument, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                   &sizeBytes, CU_LAUNCH_PARAM_END};
+  CUDA_KERNEL_NODE_PARAMS params{kernel, 1, 1, 1, 32, 1, 1, 0, nullptr, extra};
+  CUgraph graph = nullptr;
+  CUgraphNode node = nullptr;
+  CUgraphExec exec = nullptr;
+  cuGraphCreate(&graph, 0);
+  cuGraphAddKernelNode(&node, partOf(graph), nullptr, 0, &params);
+  cuGraphInstantiate(&exec, graph, 0);
+  cuGraphLaunch(exec, nullptr);
+  cuGraphKernelNodeGetParams(node, &params);
+  require(params.func == kernel && params.extra != nullptr, "a node's parameters stay packed");
+}
+
 void replay(CUfunction kernel, CUgraph (*partOf)(CUgraph)) {
   CUdeviceptr argument = 1;
   void* params[] = {&argument};
@@ -111,6 +128,7 @@ void replay(CUfunction kernel, CUgraph (*partOf)(CUgraph)) {
   cuGraphKernelNodeSetParams(node, &wanted);
   cuGraphExecUpdate(exec, graph, nullptr);
   cuGraphLaunch(exec, nullptr);
+  replayPacked(kernel, partOf);
 }
 
 void takeStep(const std::string& step, CUfunction kernel) {

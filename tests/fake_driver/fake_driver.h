@@ -58,6 +58,8 @@ struct CUgraphNode_st {
   CUDA_KERNEL_NODE_PARAMS kernel{};
   uint64_t argument = 0;
   void* params[1] = {};
+  size_t packedBytes = sizeof argument;
+  void* extra[5] = {};
   const CUgraphNode_st* original = nullptr;  // In an executable graph.
 };
 

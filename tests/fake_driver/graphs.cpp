@@ -65,9 +65,16 @@ CUresult cuGraphDestroy(CUgraph graph) {
 }
 CUresult cuGraphCreate(CUgraph* graph, unsigned) { return answer(graph, new CUgraph_st); }
 CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* params) {
-  node->argument = *static_cast<uint64_t*>(params->kernelParams[0]);
-  node->params[0] = &node->argument;
+  const bool isPacked = params->extra != nullptr;
+  node->argument = *static_cast<uint64_t*>(isPacked ? params->extra[1] : params->kernelParams[0]);
   node->kernel = *params;
+  if (isPacked) {
+    std::ranges::copy(std::initializer_list<void*>{CU_LAUNCH_PARAM_BUFFER_POINTER, &node->argument,
+                                                   CU_LAUNCH_PARAM_BUFFER_SIZE, &node->packedBytes},
+                      node->extra);
+    return answer(&node->kernel.extra, node->extra);
+  }
+  node->params[0] = &node->argument;
   return answer(&node->kernel.kernelParams, node->params);
 }
 CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* params) {

@@ -119,8 +119,8 @@ class Rewriting(Workspace):
     def test_graphs_run_our_code_and_show_the_programs(self):
         for step in ("replay", "conditional"):
             output = self.run_checked(PROGRAM, "data", "kernels.ptx", "fill", step)
-            self.assertIn("checked fill(1)\nchecked fill(2)\nchecked fill(3)\n", output)
-            self.assertIn("3 checked launches", output)
+            self.assertIn("".join(f"checked fill({n})\n" for n in (1, 2, 3, 4)), output)
+            self.assertIn("4 checked launches", output)
 
     def test_host_faults_have_their_lines(self):
         flags = ["--json=log", "--options=leaks=1"]

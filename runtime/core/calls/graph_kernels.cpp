@@ -66,6 +66,7 @@ GraphKernels::Node GraphKernels::describe(const HostCall& call, KernelNode made,
   node.kernel = kernel;
   node.made.kernel = kernel->code(Variant::Original).function.driver;
   node.made.shape = request.shape;
+  node.packed.assign(request.packedParams.begin(), request.packedParams.end());
   // CUDA restricts what such a kernel may be changed to.
   node.isPinned =
       made.isPatchable && parts_.memory.isObserved() && !kernel->has(abi::kLaunchesKernels);
@@ -166,7 +167,10 @@ Status GraphKernels::define(const HostCall& call, const void* const* exec,
     // A patch names a function, and CUDA takes the context from that: never a green one.
     made.isPatchable &= backend.describeStream(kLegacyStream).scope == backend.currentContext();
     Node node = describe({.name = call.name, .api = Api::Driver}, made,
-                         {.kernel = made.kernel, .shape = made.shape, .params = made.params});
+                         {.kernel = made.kernel,
+                          .shape = made.shape,
+                          .params = made.params,
+                          .packedParams = made.packedParams});
     if (node.isPinned) {
       pinned.push_back(std::move(node));
     } else {
@@ -179,7 +183,8 @@ Status GraphKernels::define(const HostCall& call, const void* const* exec,
     if (changed == nodes_.end() || changed->second.plan.variant == Variant::Original) continue;
     std::vector<void*> params = pointersTo(changed->second.values);
     KernelNode own = made;
-    own.params = params.data();
+    own.params = made.params != nullptr ? params.data() : nullptr;
+    own.packedParams = changed->second.packed;
     backend.changeNode(own, nullptr);
   }
   if (status != kSuccess) return status;

@@ -61,6 +61,7 @@ class GraphKernels {
   struct Node {
     KernelNode made;  // As the program made it, without its parameters.
     std::vector<std::vector<std::byte>> values;
+    std::vector<std::byte> packed;  // The same, if that is how the program gave them.
     ContextId context = 0;
     Kernel* kernel = nullptr;        // Null if we leave it as it is. It goes with the context.
     KernelFacts* counted = nullptr;  // Null unless each replay counts it.
