@@ -67,6 +67,14 @@ TEST_F(ClosedKernels, AWriteBesideABufferIsFoundAtTheLibrarysCall) {
   EXPECT_FALSE(fake::state().enabledCallbacks.contains(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel));
 }
 
+TEST_F(ClosedKernels, TheGapOfAStreamOrderedNeighbourIsLeftAlone) {
+  start();
+  CUdeviceptr block = 0;
+  for (CUstream owner : {otherStream, stream}) CALL(cuMemAllocAsync, &block, 100, owner);
+  EXPECT_EQ(afterWriteAt(block, -1, 1, 'x'), "");
+  EXPECT_EQ(afterWriteAt(block, 100, 2, 'x'), "out-of-bounds");
+}
+
 TEST_F(ClosedKernels, AFreedBufferIsFoundAsAnArgumentOrByAWrite) {
   start();
   const CUdeviceptr block = allocate(100);

@@ -66,7 +66,9 @@ std::vector<GuardedRange> guardedRangesFor(const AllocationMap& map, ContextId c
     } else {
       ranges.push_back(inGapOf(*block, block->end(), *block));
       const Block* below = map.find(block->base - 1);
-      if (canBeGuarded(below, context) && !below->isShadowed && !below->isFreed)
+      // Another stream may free a pool's block, and the pool unmap it, before this one gets here.
+      if (canBeGuarded(below, context) && !isPooled(below->kind) && !below->isShadowed &&
+          !below->isFreed)
         before.push_back(inGapOf(*below, block->base - guardedBytesOfGap(*below), *block));
     }
     if (ranges.size() == kMostBuffers) break;
