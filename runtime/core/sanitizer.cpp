@@ -52,11 +52,9 @@ void Sanitizer::forEachRing(void (RecordRing::*action)()) {
 }
 
 void Sanitizer::forgetImage(const void* handle) {
-  if (rewriter != nullptr) rewriter->images.remove(handle);
   const auto all = contexts.all();
-  for (const std::shared_ptr<ContextState>& context : *all) {
-    if (context->kernels().knowsImage(handle)) context->kernels().forgetImages();
-  }
+  for (const std::shared_ptr<ContextState>& context : *all) context->kernels().forgetImage(handle);
+  if (rewriter != nullptr) rewriter->images.remove(handle);
 }
 
 void Sanitizer::beforeStreamEnds(StreamHandle stream) {

@@ -16,7 +16,7 @@ class ClosedKernels : public Program {
     Program::start(options);
     CUmodule module = nullptr;
     cuModuleLoad(&module, "");
-    cuModuleGetFunction(&kernel_, module, "closed");
+    cuModuleGetFunction(&closed, module, "closed");
   }
 
   // The kernel takes `pointer`, and does `work`.
@@ -26,7 +26,7 @@ class ClosedKernels : public Program {
     void* params[] = {&pointer};
     launchIt = [&] {
       uncheckedCall(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
-                    cuLaunchKernel_params{kernel_, blocks, 1, 1, 32, 1, 1, 0, stream, params}, [&] {
+                    cuLaunchKernel_params{closed, blocks, 1, 1, 32, 1, 1, 0, stream, params}, [&] {
                       work();
                       return CUDA_SUCCESS;
                     });
@@ -46,8 +46,7 @@ class ClosedKernels : public Program {
     return base;
   }
 
- private:
-  CUfunction kernel_ = nullptr;
+  CUfunction closed = nullptr;
 };
 
 TEST_F(ClosedKernels, AWriteBesideABufferIsFoundAtTheLibrarysCall) {
@@ -132,6 +131,30 @@ TEST_F(ClosedKernels, RepeatsAreSampledAndANewShapeIsNot) {
   EXPECT_LE(guarded, core::Guards::kBurst + 1 +
                          (std::chrono::steady_clock::now() - begun) / core::Guards::kInterval);
   for (unsigned blocks = 2; blocks < 100; ++blocks) EXPECT_TRUE(isGuarded(blocks));
+}
+
+TEST_F(ClosedKernels, AreForgottenWithALibraryThatTheirFunctionDoesNotName) {
+  start();
+  const CUdeviceptr block = allocate(100);
+  callLibrary(block, [] {});
+  int library = 0;
+  CALL_WITH([](CUlibrary) { return CUDA_SUCCESS; }, cuLibraryUnload,
+            reinterpret_cast<CUlibrary>(&library));
+  closed->name = "successor";
+  ASSERT_EQ(afterWriteAt(block, 100, 1), "out-of-bounds");
+  EXPECT_EQ(last.kernel, "successor");
+}
+
+TEST_F(ClosedKernels, TakeNoCheckedKernelWithThemWhenUnloaded) {
+  start();
+  const CUdeviceptr block = allocate(100);
+  launch(block);
+  callLibrary(block, [] {});
+  CALL(cuModuleUnload, closed->module);
+  // It would be looked for again if the kernel had been forgotten.
+  context->module.globals.erase("fill__cudamem_info");
+  launch(block);
+  EXPECT_EQ(fake::state().launches.back().kernel, "fill__cudamem_full_ab");
 }
 
 TEST_F(ClosedKernels, AreLeftAloneInACapture) {

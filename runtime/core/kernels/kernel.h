@@ -31,6 +31,7 @@ class Kernel {
     return static_cast<bool>(code(variant).function);
   }
   [[nodiscard]] bool has(abi::KernelFlag flag) const { return (facts->info.flags & flag) != 0; }
+  [[nodiscard]] const Image& image() const { return found_.image; }
   // Whether asking for it would load no code.
   [[nodiscard]] bool isAtHand(Variant variant) const {
     return variant == Variant::Plain || variants_[static_cast<size_t>(variant)].isLoaded;

@@ -61,7 +61,6 @@ Kernel& KernelCatalog::add(const void* handle, const FoundKernel& found) {
   load(*fresh, found);
   const std::lock_guard lock(mutex_);
   Kernel* kernel = kernels_.emplace_back(std::move(fresh)).get();
-  imageHandles_.insert({found.image.module, found.image.library});
   return *byHandle_.try_emplace(handle, kernel).first->second;
 }
 
@@ -131,9 +130,29 @@ void KernelCatalog::load(Kernel& kernel, const FoundKernel& found) {
   }
 }
 
-bool KernelCatalog::knowsImage(const void* handle) {
-  const std::lock_guard lock(mutex_);
-  return handle != nullptr && imageHandles_.contains(handle);
+bool KernelCatalog::mayGoWith(const Kernel& kernel, const void* handle) const {
+  const Image& image = kernel.image();
+  if (image.module == handle || image.library == handle) return true;
+  if (image.library != nullptr) return false;
+  // The driver cannot say which library a function came from.
+  const auto loaded =
+      parts_.rewriter != nullptr ? parts_.rewriter->images.find(image.module) : nullptr;
+  return loaded != nullptr ? loaded == parts_.rewriter->images.find(handle)
+                           : kernel.source == nullptr;
+}
+
+void KernelCatalog::forgetImage(const void* handle) {
+  if (handle == nullptr) return;
+  std::unique_lock lock(mutex_);
+  bool hadChecks = false;
+  const size_t gone = std::erase_if(byHandle_, [&](const auto& entry) {
+    const bool goes = mayGoWith(*entry.second, handle);
+    hadChecks |= goes && entry.second->source != nullptr;
+    return goes;
+  });
+  if (gone != 0) epoch_ = uniqueId();
+  lock.unlock();
+  if (hadChecks) forgetImages();
 }
 
 void KernelCatalog::forgetImages() {
@@ -145,7 +164,6 @@ void KernelCatalog::forgetImages() {
   });
   const std::lock_guard lock(mutex_);
   byHandle_.clear();
-  imageHandles_.clear();
   epoch_ = uniqueId();
 }
 

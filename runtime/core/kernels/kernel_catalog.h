@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -39,13 +38,14 @@ class KernelCatalog {
 
   // Looks in every image for a module that has no kernel of its own.
   void loadModule(uint64_t moduleId) { checkedImages_.loadModule(moduleId); }
-  // For when an image is unloaded, and its handles may be used again.
+  // For when a module or a library is unloaded, and its handles may be used again.
+  void forgetImage(const void* handle);
+  // The same, if we cannot tell which.
   void forgetImages();
-  // Whether we have used this module or library.
-  bool knowsImage(const void* handle);
 
  private:
   void load(Kernel& kernel, const FoundKernel& found);
+  [[nodiscard]] bool mayGoWith(const Kernel& kernel, const void* handle) const;
 
   const Parts parts_;
   Device& device_;
@@ -59,7 +59,6 @@ class KernelCatalog {
   std::mutex mutex_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
   std::unordered_map<const void*, Kernel*> byHandle_;
-  std::set<const void*> imageHandles_;
 };
 
 }  // namespace cudamem::core
