@@ -5,13 +5,13 @@
 #include <atomic>
 #include <mutex>
 #include <thread>
-#include <utility>
 #include <vector>
 
 #include "cuda/arguments.h"
 #include "cuda/context_ids.h"
+#include "cuda/device_properties.h"
 #include "cuda/memory_objects.h"
-#include "support/align.h"
+#include "cuda/spare_memory.h"
 
 namespace cudamem::cuda {
 namespace {
@@ -23,60 +23,6 @@ CUstream streamOf(core::StreamHandle stream) { return reinterpret_cast<CUstream>
 CUlimit limitOf(core::Limit which) {
   return which == core::Limit::StackBytes ? CU_LIMIT_STACK_SIZE : CU_LIMIT_MALLOC_HEAP_SIZE;
 }
-
-core::DeviceProperties readProperties(const Driver& driver) {
-  CUdevice device = 0;
-  driver.cuCtxGetDevice(&device);
-  const auto get = [&](CUdevice_attribute attribute) {
-    int value = 0;
-    driver.cuDeviceGetAttribute(&value, attribute, device);
-    return static_cast<uint32_t>(value);
-  };
-  size_t memoryBytes = 0;
-  driver.cuDeviceTotalMem(&memoryBytes, device);
-  return {
-      .ordinal = device,
-      .memoryBytes = memoryBytes,
-      .readsPageableMemory = get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0,
-      .multiprocessors = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-      .threadsPerMultiprocessor = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
-      .maxThreadsPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-      .maxBlock = {get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
-                   get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
-                   get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
-      .maxGrid = {get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
-                  get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
-      .registersPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK),
-      .sharedBytesPerBlock = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
-      .sharedBytesWithOptIn = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-      .computeCapability = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                           get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)};
-}
-
-// One block, handed out piece by piece.
-class SpareMemory {
- public:
-  void fill(uint64_t base, uint64_t sizeBytes) {
-    const std::lock_guard lock(mutex_);
-    next_ = base;
-    leftBytes_ = base != 0 ? sizeBytes : 0;
-  }
-
-  // Zero if too little is left.
-  uint64_t take(uint64_t sizeBytes) {
-    constexpr uint64_t kAlignment = 256;
-    const std::lock_guard lock(mutex_);
-    if (sizeBytes > leftBytes_) return 0;
-    const uint64_t takenBytes = std::min(core::alignUp(sizeBytes, kAlignment), leftBytes_);
-    leftBytes_ -= takenBytes;
-    return std::exchange(next_, next_ + takenBytes);
-  }
-
- private:
-  std::mutex mutex_;
-  uint64_t next_ = 0;
-  uint64_t leftBytes_ = 0;
-};
 
 // For PTX that begins with `.version 9.1`. False if it is as low as our code allows.
 bool lowerVersion(std::string& ptx) {

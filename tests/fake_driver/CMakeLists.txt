@@ -10,7 +10,7 @@ target_link_options(fake_cuda PRIVATE LINKER:-Bsymbolic-functions)
 target_link_libraries(fake_cupti PRIVATE fake_cuda)
 
 cudamem_add_unit_test(fake_driver_test
-  SOURCES closed_kernels_test.cpp handlers_test.cpp runtime_test.cpp
+  SOURCES closed_kernels_test.cpp handlers_test.cpp memory_handlers_test.cpp runtime_test.cpp
   LIBRARIES cudamem cudamem_runtime_report fake_cuda)
 add_dependencies(fake_driver_test fake_cupti)
 target_include_directories(fake_driver_test PRIVATE ${PROJECT_BINARY_DIR}/runtime/intercept/routes)
