@@ -324,11 +324,12 @@ void Allocator::release(ContextState& owner, const Quarantine::Held& held, Strea
 
 // Before the memory is freed, since another thread may be given the address at once.
 void Allocator::retire(const Block& block, StackId stack) {
-  parts_.memory.retire(block.base, stack);
   // Nothing but another allocation from the pool can take these addresses.
   if (block.kind == MemoryKind::StreamOrdered && parts_.memory.isObserved() &&
       parts_.options.quarantine_mb != 0) {
-    parts_.memory.keepAsReleased(block, stack);
+    parts_.memory.retireToPool(block, stack);
+  } else {
+    parts_.memory.retire(block.base, stack);
   }
 }
 

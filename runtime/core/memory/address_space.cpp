@@ -286,11 +286,22 @@ void AddressSpace::remember(const Block& block, StackId freed) {
 
 void AddressSpace::keepAsReleased(Block block, StackId freed) {
   if (!block.isFreed) block.freed = freed;
-  block.isFreed = block.isReleased = block.hasOpenEnd = true;
-  block.hasGap = block.isShadowed = block.hasMarks = false;
-  block.extraBytes = 0;
+  block.release();
   const std::lock_guard lock(mutex_);
   map_.insert(std::move(block));
+}
+
+void AddressSpace::retireToPool(const Block& block, StackId freed) {
+  if (block.isFreed) {
+    const std::lock_guard lock(mutex_);
+    const Block* held = map_.find(block.base);
+    if (held == nullptr || held->serial != block.serial) return;
+    remember(block, freed);
+    map_.markReleased(block.base);
+    return;
+  }
+  retire(block.base, freed);
+  keepAsReleased(block, freed);
 }
 
 void AddressSpace::forgetReleasedPoolMemory() {

@@ -104,6 +104,8 @@ class AddressSpace {
   // Shows the block as freed although CUDA has its memory back, until another takes its place. The
   // caller must be sure that we will hear of that one.
   void keepAsReleased(Block block, StackId freed);
+  // Both, for stream-ordered memory.
+  void retireToPool(const Block& block, StackId freed);
   // For when the addresses of a pool's freed memory may come to be used for anything.
   void forgetReleasedPoolMemory();
   // The newest retired block that held the address.

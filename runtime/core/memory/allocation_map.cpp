@@ -42,10 +42,20 @@ abi::Entry entryOf(const Block& block, bool isForeign = false) {
 
 }  // namespace
 
+abi::AddressRange chunksNear(abi::AddressRange range) {
+  return {saturatingMinus(range.begin, abi::kNearBytes + 1) >> abi::kChunkShift,
+          ((range.end + abi::kGapBytes + abi::kNearBytes) >> abi::kChunkShift) + 1};
+}
+
+bool comesNear(abi::Entry entry, abi::AddressRange window) {
+  const uint64_t gapBytes = (entry.flags() & abi::kHasGap) != 0 ? abi::kGapBytes : 0;
+  return entry.end() + gapBytes + abi::kNearBytes >= window.begin &&
+         entry.base < window.end + abi::kNearBytes;
+}
+
 void TableChanges::touch(abi::AddressRange range) {
-  const uint64_t first = saturatingMinus(range.begin, abi::kNearBytes + 1) >> abi::kChunkShift;
-  const uint64_t last = (range.end + abi::kGapBytes + abi::kNearBytes) >> abi::kChunkShift;
-  dirtyChunks.add({first, last + 1});
+  dirtyChunks.add(chunksNear(range));
+  if (dirtyRanges.size() < kMostRanges) dirtyRanges.push_back(range);
   isPending.store(true, std::memory_order_release);
 }
 
@@ -143,6 +153,12 @@ void AllocationMap::markFreed(uint64_t base, StackId stack) {
   block->freed = stack;
   block->isFreed = true;
   giveUp(block->range());
+}
+
+void AllocationMap::markReleased(uint64_t base) {
+  Block& block = blocks_.at(base);
+  block.release();
+  block.serial = ++serials_;
 }
 
 void AllocationMap::setWhollyWritten(uint64_t base, bool isWhollyWritten) {

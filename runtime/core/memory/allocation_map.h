@@ -15,9 +15,17 @@
 
 namespace cudamem::core {
 
+// The numbers of the chunks whose leaves a change to the range may alter.
+abi::AddressRange chunksNear(abi::AddressRange range);
+// Whether the entry, with its gap, comes within kNearBytes of the window.
+bool comesNear(abi::Entry entry, abi::AddressRange window);
+
 // What one device table has yet to take from the map. The sets are guarded as the map is.
 struct TableChanges {
+  static constexpr size_t kMostRanges = 4096;
+
   RangeSet dirtyChunks;
+  std::vector<abi::AddressRange> dirtyRanges;  // Incomplete once it has kMostRanges.
   // Memory that was given up while a kernel that reads the table may have been in flight.
   RangeSet givenUp;
   std::atomic<bool> isPending = false;   // One of the sets has something in it.
@@ -45,6 +53,8 @@ class AllocationMap {
   void carve(abi::AddressRange range);
   // Keeps the block, as freed memory that we hold. Its marks go.
   void markFreed(uint64_t base, StackId stack);
+  // For a block that we held. Tables are not told: it is freed memory to them either way.
+  void markReleased(uint64_t base);
   void setWhollyWritten(uint64_t base, bool isWhollyWritten);
   std::optional<Block> erase(uint64_t base);
   // Every block that overlaps the range.

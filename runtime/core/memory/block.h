@@ -56,6 +56,12 @@ struct Block {
   bool preparesBlocks : 1 = false;  // The pool has set memory that no live mark holds.
   bool isTensor : 1 = false;        // A framework's mark. Its pool never touches the memory itself.
 
+  void release() {
+    isFreed = isReleased = hasOpenEnd = true;
+    hasGap = isShadowed = hasMarks = false;
+    extraBytes = 0;
+  }
+
   [[nodiscard]] uint64_t end() const { return base + sizeBytes; }
   [[nodiscard]] abi::AddressRange range() const { return {base, end()}; }
   // The context that alone can reach it without peer access, or zero.

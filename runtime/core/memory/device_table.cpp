@@ -127,6 +127,9 @@ std::vector<uint32_t> DeviceTable::takeDirtySlots(Readers readers) {
     }
   });
   changes_.dirtyChunks.clear();
+  if (changes_.dirtyRanges.size() == TableChanges::kMostRanges) entries_.clear();
+  for (const abi::AddressRange range : changes_.dirtyRanges) entries_.refresh(range, view());
+  changes_.dirtyRanges.clear();
   std::ranges::sort(slots);
   slots.erase(std::unique(slots.begin(), slots.end()), slots.end());
   return slots;
@@ -137,7 +140,8 @@ void DeviceTable::encode(uint32_t slot, Batch& batch) {
   Batch::Change change{
       .slot = slot, .firstLeaf = batch.leaves.size(), .offsetBytes = batch.bytes.size()};
   std::erase_if(chain.chunks, [&](uint64_t chunk) {
-    collectLeaf(map_, unreachable_, formers_, chunk, contents_);
+    entries_.get(chunk, view(), contents_.entries);
+    completeLeaf(map_, formers_, chunk, contents_);
     if (contents_.empty()) return true;
     const size_t offsetBytes = batch.bytes.size();
     batch.leaves.push_back({offsetBytes, appendLeaf(chunk, contents_, batch.bytes)});

@@ -10,6 +10,7 @@
 
 #include "backend/backend.h"
 #include "core/memory/allocation_map.h"
+#include "core/memory/chunk_entries.h"
 #include "core/memory/leaf.h"
 
 namespace cudamem::core {
@@ -61,6 +62,7 @@ class DeviceTable {
     uint64_t sizeBytes;
   };
 
+  [[nodiscard]] AllocationMap::View view() const { return {true, unreachable_}; }
   std::vector<uint32_t> takeDirtySlots(Readers readers);
   void encode(uint32_t slot, Batch& batch);
   uint64_t reserve(uint64_t sizeBytes, uint64_t wantedBytes);
@@ -79,6 +81,7 @@ class DeviceTable {
   std::vector<uint64_t> links_;  // What the directory holds.
   std::unordered_map<uint32_t, Chain> chains_;
   std::set<uint32_t> unplacedSlots_;
+  ChunkEntries entries_{map_};
   LeafContents contents_;
 
   std::vector<Segment> segments_;

@@ -91,15 +91,13 @@ unsigned chooseShift(uint64_t chunk, std::span<const abi::Entry> entries) {
 
 }  // namespace
 
-void collectLeaf(const AllocationMap& map, std::span<const ContextId> unreachable,
-                 const FormerBlocks& formers, uint64_t chunk, LeafContents& contents) {
+void completeLeaf(const AllocationMap& map, const FormerBlocks& formers, uint64_t chunk,
+                  LeafContents& contents) {
   const uint64_t begin = chunk << abi::kChunkShift;
   const uint64_t end = begin + abi::kChunkBytes;
-  contents.entries.clear();
   contents.formers.clear();
   contents.layouts.clear();
   map.appendLayouts({begin, end}, contents.layouts);
-  map.flatten({begin, end}, {.isForTable = true, .unreachable = unreachable}, contents.entries);
   formers.forEachIn({begin - std::min(begin, abi::kNearBytes + 1), end + abi::kNearBytes},
                     [&](abi::AddressRange range, uint64_t lastLaunch) {
                       addFormer(range, lastLaunch, contents);
@@ -137,13 +135,16 @@ unsigned appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<st
   const uint64_t firstUnit = entriesOffset / sizeof(abi::Entry);
   const uint64_t last = std::min<uint64_t>(std::max<size_t>(entries.size(), 1) - 1,
                                            std::numeric_limits<uint16_t>::max() - firstUnit);
-  uint64_t index = 0;
-  for (uint64_t granule = 0; granule < granules; ++granule) {
-    const uint64_t begin = (chunk << abi::kChunkShift) + (granule << shift);
-    while (index < last && (entries[index].end() <= begin || !isInline(entries[index]))) ++index;
-    const auto units = static_cast<uint16_t>(firstUnit + index);
-    std::memcpy(leaf + sizeof header + granule * sizeof units, &units, sizeof units);
+  auto* const index = reinterpret_cast<uint16_t*>(leaf + sizeof header);
+  const uint64_t begin = chunk << abi::kChunkShift;
+  uint64_t granule = 0;
+  for (uint64_t number = 0; number < last; ++number) {
+    if (!isInline(entries[number]) || entries[number].end() <= begin) continue;
+    const uint64_t end = std::min(((entries[number].end() - 1 - begin) >> shift) + 1, granules);
+    std::fill(index + granule, index + end, static_cast<uint16_t>(firstUnit + number));
+    granule = end;
   }
+  std::fill(index + granule, index + granules, static_cast<uint16_t>(firstUnit + last));
   return shift;
 }
 

@@ -21,9 +21,9 @@ struct LeafContents {
   [[nodiscard]] bool empty() const { return entries.empty() && formers.empty(); }
 };
 
-// Replaces `contents` by the chunk's.
-void collectLeaf(const AllocationMap& map, std::span<const ContextId> unreachable,
-                 const FormerBlocks& formers, uint64_t chunk, LeafContents& contents);
+// For `contents` whose entries are the chunk's, as the map gives them. Replaces the rest.
+void completeLeaf(const AllocationMap& map, const FormerBlocks& formers, uint64_t chunk,
+                  LeafContents& contents);
 
 // Appends a leaf whose `next` is zero, padded to kLeafAlignment. Returns its granule shift.
 unsigned appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes);
