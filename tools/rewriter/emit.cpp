@@ -13,6 +13,7 @@
 #include <llvm/Transforms/Scalar/InferAddressSpaces.h>
 
 #include "abi/image.h"
+#include "bounds/giant_functions.h"
 #include "ir/address_spaces.h"
 #include "rewriter/wide_products.h"
 
@@ -38,7 +39,8 @@ void inferAddressSpaces(Module& module, TargetMachine& machine) {
   FunctionAnalysisManager analyses;
   PassBuilder(&machine).registerFunctionAnalyses(analyses);
   for (Function& function : module) {
-    if (function.isDeclaration()) continue;
+    // ptxas takes four times as long once it can see where the pieces' results lie.
+    if (function.isDeclaration() || pass::isInPieces(function)) continue;
     // The pass crashes on a constant that goes from a pointer to an integer and back.
     for (Instruction& instruction : instructions(function)) {
       for (Use& operand : instruction.operands()) {
