@@ -99,7 +99,7 @@ class Rewriting(Workspace):
         script = '"$0" data kernels.ptx fill launch && "$0" data kernels.ptx odd launch replay'
         output = self.run_checked("sh", "-c", script, PROGRAM)
         self.assertIn("checked fill(a)\noriginal odd(a)\noriginal odd(1)", output)
-        self.assertRegex(output, r"unchecked: 4 launches of 1 kernel \(odd\).*frobnicate")
+        self.assertRegex(output, r"unchecked: 5 launches of 1 kernel \(odd\).*frobnicate")
         self.assertIn("1 checked launch by 2 processes; 1 of 2 kernels checked", output)
 
     def test_a_driver_that_is_older_than_the_ptx(self):
