@@ -141,6 +141,11 @@ std::optional<Access> loadOf(Instruction& instruction) {
   return accesses.list[0];
 }
 
+bool isCompareAndSwap(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallBase>(&instruction);
+  return isa<AtomicCmpXchgInst>(instruction) || (call != nullptr && inlinePtxSays(*call, "cas"));
+}
+
 void allowUnwrittenBytes(Instruction& read) {
   read.setMetadata(kUnwrittenMetadata, MDNode::get(read.getContext(), {}));
 }

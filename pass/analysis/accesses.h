@@ -23,6 +23,8 @@ Accesses accessesOf(llvm::Instruction& instruction);
 // Its only access, if that reads into its result: a load, or the like in inline PTX.
 std::optional<Access> loadOf(llvm::Instruction& instruction);
 
+bool isCompareAndSwap(const llvm::Instruction& instruction);
+
 // For a front end to say that a correct program may read unwritten bytes here.
 void allowUnwrittenBytes(llvm::Instruction& read);
 

@@ -1,6 +1,5 @@
 #include "analysis/cluster_addresses.h"
 
-#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
@@ -23,17 +22,9 @@ bool mapsSharedOffsets(const Value& mapping) {
 }
 
 bool mapsAddresses(const Function& function) {
-  SmallSetVector<const Function*, 8> reached;
-  reached.insert(&function);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    for (const Instruction& instruction : instructions(*reached[next])) {
-      if (mappedAddressOf(instruction) != nullptr) return true;
-      const auto* call = dyn_cast<CallInst>(&instruction);
-      if (call != nullptr && call->getCalledFunction() != nullptr)
-        reached.insert(call->getCalledFunction());
-    }
-  }
-  return false;
+  return any_of(instructions(function), [](const Instruction& instruction) {
+    return mappedAddressOf(instruction) != nullptr;
+  });
 }
 
 }  // namespace cudamem::pass

@@ -10,7 +10,7 @@ llvm::Value* mappedAddressOf(const llvm::Value& value);
 // Whether that `mapa` takes and gives offsets in the shared space, rather than generic addresses.
 bool mapsSharedOffsets(const llvm::Value& mapping);
 
-// Itself, or in a function that it calls directly.
+// In its own body.
 bool mapsAddresses(const llvm::Function& function);
 
 }  // namespace cudamem::pass

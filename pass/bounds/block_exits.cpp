@@ -7,6 +7,7 @@
 #include "bounds/device_library.h"
 #include "bounds/fused_multiplies.h"
 #include "bounds/guards.h"
+#include "ir/functions.h"
 
 using namespace llvm;
 
@@ -15,16 +16,6 @@ namespace {
 
 // On a kernel that maps addresses, and on all that it calls.
 constexpr char kClusterAttribute[] = "cudamem-in-cluster";
-
-void noteWithCallees(Function& function) {
-  if (function.isDeclaration() || function.hasFnAttribute(kClusterAttribute)) return;
-  function.addFnAttr(kClusterAttribute);
-  for (Instruction& instruction : instructions(function)) {
-    const auto* call = dyn_cast<CallInst>(&instruction);
-    if (call != nullptr && call->getCalledFunction() != nullptr)
-      noteWithCallees(*call->getCalledFunction());
-  }
-}
 
 void stampThreads(Function& kernel, BoundsBuilder& bounds) {
   Value* tag = bounds.launchTag();
@@ -47,8 +38,10 @@ bool canBeSkipped(const Access& access) {
 bool noteClusterAccesses(Module& module) {
   bool hasAny = false;
   for (Function& function : module) {
-    if (!isKernel(function) || isExempt(function) || !mapsAddresses(function)) continue;
-    noteWithCallees(function);
+    if (!isKernel(function) || isExempt(function)) continue;
+    const SetVector<Function*> reached = reachedFrom(function);
+    if (none_of(make_pointee_range(reached), mapsAddresses)) continue;
+    for (Function* each : reached) each->addFnAttr(kClusterAttribute);
     hasAny = true;
   }
   return hasAny;

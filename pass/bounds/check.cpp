@@ -4,7 +4,6 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "abi/checks.h"
-#include "analysis/ptx_accesses.h"
 
 using namespace llvm;
 
@@ -28,11 +27,6 @@ Value* followDecider(Instruction& decider, ArrayRef<Value*> arms) {
     phi->addIncoming(earlier < 0 ? arm : phi->getIncomingValue(earlier), from);
   }
   return phi;
-}
-
-bool isCompareAndSwap(const Instruction& instruction) {
-  const auto* call = dyn_cast<CallBase>(&instruction);
-  return isa<AtomicCmpXchgInst>(instruction) || (call != nullptr && inlinePtxSays(*call, "cas"));
 }
 
 uint8_t flagsFromPlace(const Access& access, const AccessFacts& facts, const Origin& origin) {

@@ -105,10 +105,8 @@ void passBounds(Function& function, CheckCollector& collector) {
       if (Value* pointer = returnedPointer(*exit)) {
         setReturnedBounds(*exit, boundsToPass(collector, pointer, true));
       }
-    } else if (auto* call = dyn_cast<CallInst>(instruction);
-               call != nullptr && call->getCalledFunction() != nullptr &&
-               isCheckedVersion(*call->getCalledFunction())) {
-      fillCall(*call, collector);
+    } else if (callsCheckedVersion(*instruction)) {
+      fillCall(*cast<CallInst>(instruction), collector);
     }
   }
 }

@@ -62,14 +62,12 @@ Flow flowOf(ArrayRef<Value*> pointers) {
   forEachDerivedUse(pointers, [&](Use& use) {
     auto* user = cast<Instruction>(use.getUser());
     const auto* store = dyn_cast<StoreInst>(user);
-    const auto* call = dyn_cast<CallInst>(user);
     if (store != nullptr && use.getOperandNo() != StoreInst::getPointerOperandIndex()) {
       if (isa<AllocaInst>(getUnderlyingObject(store->getPointerOperand())))
         flow.stores.push_back(&use);
     } else if (isa<LoadInst, StoreInst>(user) || isAddressOfAccess(use)) {
       if (!mayBeSpeculated(*user)) flow.accesses.push_back(&use);
-    } else if (call != nullptr && call->getCalledFunction() != nullptr &&
-               isCheckedVersion(*call->getCalledFunction())) {
+    } else if (callsCheckedVersion(*user)) {
       flow.arguments.push_back(&use);
     }
   });

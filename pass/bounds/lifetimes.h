@@ -1,7 +1,9 @@
 // Marks the pointers that may lead into a local variable where its scope has ended.
 //
-//   lifetime.end(%x);  load %p   ->   lifetime.end(%x);  load expired(%p, %x)     if %p may be to
-//   %x ret %p                       ->   ret expired(%p, %x)
+// Where %p may be to %x:
+//
+//   lifetime.end(%x);  load %p   ->   lifetime.end(%x);  load expired(%p, %x)
+//   ret %p                       ->   ret expired(%p, %x)
 //
 // The mark costs a comparison of bounds, so a pointer that is not to %x after all draws no report.
 // scopes.h sees to pointers that stay in memory.

@@ -183,9 +183,9 @@ BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteT
   return restart;
 }
 
-Function* makeFallback(Function& plain) {
-  Function* fallback = declareChecked(plain);
-  copyBodyToChecked(plain, *fallback);
+Function* makeFallback(Function& kernel) {
+  Function* fallback = declareChecked(kernel);
+  copyBodyToChecked(kernel, *fallback);
   fallback->setCallingConv(CallingConv::C);
   fallback->setLinkage(GlobalValue::InternalLinkage);
   dropKernelAttributes(*fallback);

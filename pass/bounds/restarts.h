@@ -22,7 +22,7 @@ namespace cudamem::pass {
 llvm::BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteTable& sites);
 
 // A function with the body of the unchecked kernel, ready to be checked as a callee.
-llvm::Function* makeFallback(llvm::Function& plain);
+llvm::Function* makeFallback(llvm::Function& kernel);
 bool isFallback(const llvm::Function& function);
 
 // Fills that block, once the kernel has its checks.

@@ -52,12 +52,6 @@ SetVector<Value*> escapingVariables(Function& function) {
   return variables;
 }
 
-bool callsCheckedVersion(const Instruction& instruction) {
-  const auto* call = dyn_cast<CallInst>(&instruction);
-  return call != nullptr && call->getCalledFunction() != nullptr &&
-         isCheckedVersion(*call->getCalledFunction());
-}
-
 bool mayLookUp(Function& function, PointerOrigins& origins) {
   return any_of(instructions(function), [&](Instruction& instruction) {
     return callsCheckedVersion(instruction) || isMark(instruction, PointerMark::Expired) ||

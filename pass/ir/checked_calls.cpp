@@ -128,6 +128,12 @@ bool isCheckedVersion(const Function& function) {
   return function.hasFnAttribute(kCheckedAttribute);
 }
 
+bool callsCheckedVersion(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  return call != nullptr && call->getCalledFunction() != nullptr &&
+         isCheckedVersion(*call->getCalledFunction());
+}
+
 void copyBodyToChecked(Function& original, Function& checked) {
   copyBody(original, checked);
   setCheckedAttributes(original, checked);

@@ -31,6 +31,7 @@ void dropKernelAttributes(llvm::Function& function);
 llvm::Function* declareChecked(llvm::Function& original);
 std::string checkedNameOf(llvm::StringRef original);
 bool isCheckedVersion(const llvm::Function& function);
+bool callsCheckedVersion(const llvm::Instruction& instruction);
 
 // Defined in another file of the program, and not by CUDA.
 bool isInOtherModule(const llvm::Function& function);

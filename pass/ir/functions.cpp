@@ -1,7 +1,7 @@
 #include "ir/functions.h"
 
-#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 
 #include "ir/narrowing.h"
@@ -57,6 +57,20 @@ uint32_t launchBoundOf(const Function& kernel) {
     if (uint32_t value = 0; !extent.getAsInteger(10, value)) threads *= value;
   }
   return threads;
+}
+
+SetVector<Function*> reachedFrom(Function& root, function_ref<bool(const Function&)> follows) {
+  SetVector<Function*> reached;
+  reached.insert(&root);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (Instruction& instruction : instructions(*reached[next])) {
+      const auto* call = dyn_cast<CallInst>(&instruction);
+      Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+      if (callee != nullptr && !callee->isDeclaration() && (!follows || follows(*callee)))
+        reached.insert(callee);
+    }
+  }
+  return reached;
 }
 
 }  // namespace cudamem::pass

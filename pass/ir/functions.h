@@ -1,6 +1,7 @@
 // What kind of function this is, and what its attributes promise.
 #pragma once
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/Function.h>
 
 #include <cstdint>
@@ -21,5 +22,10 @@ bool isExempt(const llvm::Function& function);
 
 // The most threads in a block that the kernel declares, or zero.
 uint32_t launchBoundOf(const llvm::Function& kernel);
+
+// `root`, and then the functions with bodies that direct calls lead to from it, by way of those
+// that `follows` accepts if it is given.
+llvm::SetVector<llvm::Function*> reachedFrom(
+    llvm::Function& root, llvm::function_ref<bool(const llvm::Function&)> follows = nullptr);
 
 }  // namespace cudamem::pass

@@ -1,7 +1,7 @@
 // Gives an array that is a member of a struct bounds of its own, in IR as clang has just made it.
 //
-//   %a = gep %S, %s, 0, 1;  gep [8 x float], %a, 0, %i   ->   gep [8 x float], narrow(%a, 32), 0,
-//   %i
+//   %a = gep %S, %s, 0, 1
+//   gep [8 x float], %a, 0, %i   ->   gep [8 x float], narrow(%a, 32), 0, %i
 //
 // Programs leave such arrays on purpose in a few known ways, so these get no bounds: a struct's
 // last array, one in a union or in a system header, and any whose pointer is used as something

@@ -14,7 +14,6 @@
 
 #include "analysis/accesses.h"
 #include "analysis/pointer_origin.h"
-#include "analysis/ptx_accesses.h"
 #include "bounds/traps.h"
 #include "ir/checked_calls.h"
 #include "ir/functions.h"
@@ -37,18 +36,13 @@ constexpr size_t kModuleBudgetInstructions = 24000;
 // Each copy of a callee has a frame of its own.
 constexpr uint64_t kFrameBytesPerInstruction = 8;
 
-bool isRecursive(const Function& function) {
-  SetVector<const Function*> reached;
-  reached.insert(&function);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    for (const Instruction& instruction : instructions(*reached[next])) {
-      const auto* call = dyn_cast<CallInst>(&instruction);
-      const Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
-      if (callee == &function) return true;
-      if (callee != nullptr) reached.insert(callee);
-    }
-  }
-  return false;
+bool isRecursive(Function& function) {
+  const SetVector<Function*> reached = reachedFrom(function);
+  return any_of(function.users(), [&](User* user) {
+    auto* call = dyn_cast<CallInst>(user);
+    return call != nullptr && call->getCalledFunction() == &function &&
+           reached.contains(call->getFunction());
+  });
 }
 
 // Reserved names are those of libdevice's slow paths and of the toolkit's wrappers.
@@ -83,12 +77,9 @@ bool needsOwnFrame(Function& callee) {
     if (const auto* slot = dyn_cast<AllocaInst>(&instruction)) {
       return !slot->isStaticAlloca() || PointerMayBeCaptured(slot, /*ReturnCaptures=*/true);
     }
-    const auto* call = dyn_cast<CallInst>(&instruction);
-    const bool swaps =
-        isa<AtomicCmpXchgInst>(instruction) || (call != nullptr && inlinePtxSays(*call, "cas"));
     return any_of(accessesOf(instruction).list, [&](const Access& access) {
       // Its caller may have rounded a byte's address down to this word.
-      return (swaps && access.constantSize() == sizeof(uint32_t) &&
+      return (isCompareAndSwap(instruction) && access.constantSize() == sizeof(uint32_t) &&
               isa<Argument>(access.address()->stripPointerCasts())) ||
              isLocalAtomic(access);
     });

@@ -3,7 +3,6 @@
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/InstIterator.h>
 
 #include "bounds/device_library.h"
 #include "ir/checked_calls.h"
@@ -17,20 +16,6 @@ namespace {
 
 bool isEntry(const Function& function) {
   return !function.hasLocalLinkage() || function.hasAddressTaken();
-}
-
-// The function first.
-SetVector<Function*> reachedFrom(Function& root, function_ref<bool(const Function&)> follows) {
-  SetVector<Function*> reached;
-  reached.insert(&root);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    for (Instruction& instruction : instructions(*reached[next])) {
-      const auto* call = dyn_cast<CallInst>(&instruction);
-      Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
-      if (callee != nullptr && !callee->isDeclaration() && follows(*callee)) reached.insert(callee);
-    }
-  }
-  return reached;
 }
 
 SetVector<Function*> privateCalleesOf(Function& root) {

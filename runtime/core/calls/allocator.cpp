@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "core/calls/bad_free.h"
+#include "core/calls/entered_context.h"
 #include "core/calls/last_error_guard.h"
 #include "core/memory/poison.h"
-#include "core/streams/stream_context.h"
 #include "support/align.h"
 #include "support/diagnostics.h"
 
@@ -100,7 +100,7 @@ Status Allocator::allocate(const HostCall& call, const AllocationRequest& reques
   }
   noteStreamOrderedUse(request.stream);
   callNotes().askedBytes = request.sizeBytes;
-  const StreamContext entered(parts_.backend, request.stream);
+  const EnteredContext entered(parts_.backend, request.stream);
   // Opening the context first lets us take our own memory before the program takes the rest.
   ContextState* context = contexts_.current();
   if (request.stream != 0 && parts_.backend.describeStream(request.stream).captureId != 0) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/calls/entered_context.h"
+
 namespace cudamem::core {
 namespace {
 
@@ -13,22 +15,6 @@ std::vector<void*> pointersTo(const std::vector<std::vector<std::byte>>& values)
   for (const auto& value : values) pointers.push_back(const_cast<std::byte*>(value.data()));
   return pointers;
 }
-
-// While one lives, the current context is the node's.
-class NodeContext {
- public:
-  NodeContext(Backend& backend, const KernelNode& node)
-      : backend_(backend), hasEntered_(backend.enterContext(node.context)) {}
-  ~NodeContext() {
-    if (hasEntered_) backend_.leaveContext();
-  }
-  NodeContext(const NodeContext&) = delete;
-  NodeContext& operator=(const NodeContext&) = delete;
-
- private:
-  Backend& backend_;
-  const bool hasEntered_;
-};
 
 // What a node runs as the program made it.
 LaunchPlan planAsMade(const Kernel& kernel, const char* whyNotOurs) {
@@ -81,7 +67,7 @@ GraphKernels::Node GraphKernels::describe(const HostCall& call, KernelNode made,
 bool GraphKernels::plan(Node& node) {
   const std::shared_ptr<ContextState> context = parts_.contexts.find(node.context);
   if (context == nullptr) return false;
-  const NodeContext entered(parts_.backend, node.made);
+  const EnteredContext entered(parts_.backend, node.made);
   const Kernel& kernel = *node.kernel;
   std::vector<void*> params = pointersTo(node.values);
   PreparedLaunch prepared =
@@ -163,7 +149,7 @@ Status GraphKernels::define(const HostCall& call, const void* const* exec,
   Backend& backend = parts_.backend;
   std::vector<Node> pinned;
   for (KernelNode made : nodes) {
-    const NodeContext entered(backend, made);
+    const EnteredContext entered(backend, made);
     // A patch names a function, and CUDA takes the context from that: never a green one.
     made.isPatchable &= backend.describeStream(kLegacyStream).scope == backend.currentContext();
     Node node = describe({.name = call.name, .api = Api::Driver}, made,

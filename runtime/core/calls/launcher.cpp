@@ -1,10 +1,10 @@
 #include "core/calls/launcher.h"
 
 #include "core/calls/closed_launch.h"
+#include "core/calls/entered_context.h"
 #include "core/calls/last_error_guard.h"
 #include "core/kernels/launch_failure.h"
 #include "core/state/table_read.h"
-#include "core/streams/stream_context.h"
 #include "report/report_wording.h"
 
 namespace cudamem::core {
@@ -234,7 +234,7 @@ void Launcher::count(const Kernel& kernel, const LaunchPlan& plan, StackId stack
 }
 
 Status Launcher::launch(const HostCall& call, const LaunchRequest& request, Issue issue) {
-  const StreamContext entered(parts_.backend, request.stream);
+  const EnteredContext entered(parts_.backend, request.stream);
   Found found = findKernel(call, request.kernel);
   Status status = kSuccess;
   if (found.kernel != nullptr) {

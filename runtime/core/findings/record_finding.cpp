@@ -148,8 +148,7 @@ class Builder {
       if (variable->role == abi::VariableRole::Member && finding_.kind == Kind::OutOfBounds) {
         finding_.notes.emplace_back(
             "these are the bounds of an array that is a member of a struct; if the program means "
-            "to "
-            "leave it, set CUDAMEM_MEMBERS=0 when compiling");
+            "to leave it, set CUDAMEM_MEMBERS=0 when compiling");
       }
     } else if (finding_.space == abi::Space::Shared || finding_.space == abi::Space::Local) {
       if (hasBounds) finding_.allocation = unnamed;
