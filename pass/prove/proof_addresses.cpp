@@ -1,7 +1,9 @@
 // How the translator splits an address into a base and an offset.
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
+#include <llvm/Support/KnownBits.h>
 #include <llvm/Support/NVPTXAddrSpace.h>
 
 #include "ir/narrowing.h"
@@ -27,9 +29,10 @@ bool looksLikeAddress(const Value* value, unsigned depth = 0) {
   if (operation == nullptr || depth == kMaxGuessDepth || operation->getNumOperands() > 3) {
     return false;
   }
-  return is_contained<unsigned>({Instruction::Add, Instruction::Trunc, Instruction::ZExt,
-                                 Instruction::PHI, Instruction::Select},
-                                operation->getOpcode()) &&
+  return is_contained<unsigned>(
+             {Instruction::Add, Instruction::Or, Instruction::Xor, Instruction::Trunc,
+              Instruction::ZExt, Instruction::PHI, Instruction::Select},
+             operation->getOpcode()) &&
          any_of(operation->operands(),
                 [&](const Use& operand) { return looksLikeAddress(operand, depth + 1); });
 }
@@ -62,10 +65,19 @@ Value* predecessorOf(Value* address) {
     case Instruction::Trunc:
       return isNarrow && isSharedAddress(first) ? first : nullptr;
     case Instruction::Add:
+    case Instruction::Or:
+    case Instruction::Xor:
       return looksLikeAddress(operation->getOperand(1)) ? operation->getOperand(1) : first;
     default:
       return nullptr;
   }
+}
+
+// Then setting or flipping those bits in an address does the same to its offset.
+bool isWithinAlignment(const Value* bits, const ProofTarget& target, const DataLayout& layout) {
+  const KnownBits known = computeKnownBits(bits, layout, nullptr, nullptr, nullptr,
+                                           /*UseInstrInfo=*/false);
+  return target.kind != ProofTarget::Kind::Parameter && known.getMaxValue().ult(target.alignment);
 }
 
 bool suits(const ProofTarget& target, const ProofQuery& query) {
@@ -147,8 +159,16 @@ std::optional<uint32_t> ProofTranslator::computeAddress(Value* value, Facet face
   }
   if (operation->getNumOperands() == 2) {
     Value* other = operation->getOperand(operation->getOperand(0) == predecessor ? 1 : 0);
-    return nodes_.binary(operation->getOpcode() == Instruction::Add ? Op::Add : Op::Sub, before,
-                         number(other));
+    const unsigned opcode = operation->getOpcode();
+    if (opcode == Instruction::Add || opcode == Instruction::Sub)
+      return nodes_.binary(opcode == Instruction::Add ? Op::Add : Op::Sub, before, number(other));
+    if (!all_of(basesOf(value), [&](uint32_t base) {
+          return isWithinAlignment(other, bases_[base].target, layout_);
+        })) {
+      return std::nullopt;
+    }
+    return nodes_.binary(opcode == Instruction::Or ? Op::Or : Op::Xor, before, number(other),
+                         operation->hasPoisonGeneratingFlags() ? proof::kOperandsAgree : 0);
   }
   // Widening an address widens its offset, provided that is not negative.
   const bool widens = nodes_[before].width < width;

@@ -217,6 +217,38 @@ TEST(Loops, SwapTwoBuffers) {
   EXPECT_EQ(kernel.reach(shape(1, 8), {kP, kP, 1}), "[0,32)");
 }
 
+// A swizzle, or a sum that the optimiser has made an or, acts on the address itself.
+TEST(Addresses, MayHaveBitsChangedBelowTheirAlignment) {
+  const auto body = [](const std::string& change) {
+    return R"(
+      %start = ptrtoint ptr addrspace(3) @dynamic to i32
+      %row = shl i32 %tid, 4
+      %plain = add i32 %start, %row
+      %address = )" +
+           change + R"(
+      %pointer = inttoptr i32 %address to ptr addrspace(3)
+      store i32 0, ptr addrspace(3) %pointer)";
+  };
+  for (const char* change : {"or disjoint i32 %plain, 12", "xor i32 %plain, 12"}) {
+    TestKernel kernel("", body(change));
+    EXPECT_EQ(kernel->verdicts(), "L") << change;
+    EXPECT_EQ(kernel.reach(shape(1, 32, 512), {}), "none") << change;
+    EXPECT_EQ(kernel.reach(shape(1, 32, 511), {}), "fails") << change;
+  }
+  EXPECT_EQ(TestKernel("", body("xor i32 %plain, 16"))->verdicts(), "N");
+}
+
+// Small made-up sizes never reach it, and a large made-up block overflows the tile.
+TEST(Addresses, AreLeftToTheLaunchBehindAGuardThatNeedsLargeSizes) {
+  TestKernel kernel("i32 %n", R"(
+    %far = add i32 %x, 100
+    only ult i32 %far, %n
+    touch @tile[%tid])");
+  EXPECT_EQ(kernel->verdicts(), "L");
+  EXPECT_EQ(kernel.reach(shape(1, 64), {1000}), "none");
+  EXPECT_EQ(kernel.reach(shape(1, 65), {1000}), "fails");
+}
+
 TEST(Loops, HalveAStrideInATreeReduction) {
   TestKernel kernel("", R"(
     %half = lshr i32 %ntid, 1
