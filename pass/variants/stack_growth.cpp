@@ -10,6 +10,7 @@
 #include "ir/narrowing.h"
 #include "ir/pointer_marks.h"
 #include "variants/helper_versions.h"
+#include "variants/register_pressure.h"
 #include "variants/register_probe.h"
 
 using namespace llvm;
@@ -22,10 +23,12 @@ constexpr unsigned kSmallestFrameBytes = 8;
 // Every thread that the device can hold pays for the room in which an overflow is found.
 constexpr unsigned kMostGrowthForCounting = 16;
 
-// Its variables, its arguments kept over a call, and a few values more.
+// Its variables, the registers that it saves, and the arguments that it passes on. This errs high:
+// too small a stack kills the context.
 unsigned guessFrameOf(const Function& checked) {
   constexpr unsigned kOtherValues = 6;
-  uint64_t bytes = (checked.arg_size() + kOtherValues) * sizeof(uint64_t);
+  uint64_t bytes = (2 * checked.arg_size() + kOtherValues) * sizeof(uint64_t) +
+                   registerPressureOf(checked) * sizeof(uint32_t);
   for (const Instruction& instruction : checked.getEntryBlock()) {
     if (const auto* slot = dyn_cast<AllocaInst>(&instruction))
       bytes += slot->getAllocationSize(checked.getDataLayout()).value_or(TypeSize::getZero());

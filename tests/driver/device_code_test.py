@@ -146,6 +146,27 @@ class DeviceCode(Workspace):
         frames = dict(re.findall(r"depth\w+__cudamem_(plain|v)\d*\s+(\d+) bytes stack", log))
         self.assertGreaterEqual(words[STACK_GROWTH] * int(frames["plain"]), int(frames["v"]))
 
+    def test_lifted_recursion_has_room_to_reach_the_limit(self) -> None:
+        """Without ptxas, the growth must still cover the checked frames that the count allows."""
+        for words in (8, 24, 100):
+            self.write(
+                "k.cu",
+                f"""__device__ __noinline__ int fold(const int* up, const int* weight, int at) {{
+                  if (at < 0) return 1;
+                  int terms[{words}];
+                  for (int i = 0; i < {words}; ++i) terms[i] = weight[at] * (i + 1);
+                  return terms[fold(up, weight, up[at]) % {words}];
+                }}
+                __global__ void k(int* p, int* q) {{ *p = fold(p, q, 1); }}
+                """,
+            )
+            self.call(TOOLKIT / "bin/nvcc", "-ptx", "-arch=sm_90", "k.cu", "-o", "in.ptx")
+            self.call(CUDAMEM, "instrument", "in.ptx", "-o", "out.ptx")
+            (info,) = descriptions((self.folder / "out.ptx").read_text()).values()
+            log = self.call(TOOLKIT / "bin/ptxas", "-v", "-arch=sm_90", "out.ptx")
+            frame = max(map(int, re.findall(r"fold\w+__cudamem_v\d+\s+(\d+) bytes stack", log)))
+            self.assertGreaterEqual(info[STACK_GROWTH] * (4 * words + 8), frame)
+
     def test_a_skipped_bulk_copy_signals_the_barrier_that_it_named(self) -> None:
         self.write(
             "k.cu",
