@@ -1,6 +1,7 @@
 // Queues three kernels; the second is exempt from checks and writes through a null pointer.
 // OPTIONS: sync=1
 
+// UNCHECKED: one kernel is exempt
 // GPU-ONLY: needs the hardware's own fault
 #include "program.h"
 

@@ -1,6 +1,7 @@
 // A kernel launches one that relocatable device code only declares.
 // GPU-ONLY: the CPU backend cannot launch kernels from kernels
 // FLAGS: -fgpu-rdc %S/inputs/kernels.cu -lcudadevrt -Xoffload-linker %cuda/lib64/libcudadevrt.a
+// MAY-REPORT-IN: kernels.cu
 // REPORT: kernels.cu:3
 // REPORT: element 4 of 4
 #include "inputs/kernels.cuh"
