@@ -1,4 +1,4 @@
-// Says where a thread can have changed nothing yet.
+// Says where a thread can have changed nothing yet but its function's own variables.
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>

@@ -28,6 +28,7 @@ struct CheckedFunction {
   llvm::Value* scope = nullptr;    // See scopes.h.
   // Where any one thread may go that has changed nothing yet: see restarts.h.
   llvm::BasicBlock* restart = nullptr;
+  bool restartsGathers = false;
 
   // Then the last parameter is an abi::LaunchHeader and the roots' bounds.
   [[nodiscard]] bool takesBounds() const { return variant && abi::infoOf(*variant).takesBounds; }

@@ -143,6 +143,7 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
   const Origin whole = origins_.wholeOriginOf(access.address(), access.space);
   const CallInst* found = quickLookupOf(whole.root);
   if (found != nullptr) check.origin.space = abi::Space::Global;
+  check.restartsIfGather = checked_.restartsGathers || quickLookupOf(origin.root) != nullptr;
   check.isFinal = isLean && (found != nullptr || origin.isOnly(kFinalBounds)) &&
                   (check.access.flags & abi::kEnclosingWord) == 0 && !access.barrier;
   std::optional<uint32_t> parameter;

@@ -30,6 +30,7 @@ struct Check {
   bool isFinal = false;
   // Set if a failed test may lead there instead.
   llvm::BasicBlock* restart = nullptr;
+  bool restartsIfGather = false;
 };
 
 // Finds one function's checks. Good until the function's pointer arithmetic or its flow changes.

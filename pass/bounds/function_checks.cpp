@@ -153,7 +153,8 @@ CheckedSummary checkFunction(CheckedFunction checked, const SourceMarks& marks, 
   Function& function = checked.function;
   const Effort effort = checked.options.effort;
   if (checked.isLean()) cutAfterEnds(function);
-  removeUnreachableBlocks(function);
+  // Nothing may lead to the restart yet.
+  if (checked.restart == nullptr) removeUnreachableBlocks(function);
   if (effort == Effort::Unoptimised) {
     promoteSlots(function);
     inferPointers(function);

@@ -267,7 +267,7 @@ bool restarts(const GuardStep& step) {
          none_of(step.checks,
                  [](const Check* check) { return check->access.condition.has_value(); }) &&
          (step.shape != GuardStep::Shape::Predicated || !first.access.isRead() ||
-          quickLookupOf(first.origin.root) != nullptr);
+          first.restartsIfGather);
 }
 
 void emitRestart(const GuardStep& step) {

@@ -3,6 +3,7 @@
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
@@ -11,6 +12,7 @@
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "analysis/accesses.h"
+#include "analysis/endless_loops.h"
 #include "analysis/first_changes.h"
 #include "bounds/fused_multiplies.h"
 #include "bounds/scopes.h"
@@ -23,7 +25,9 @@ namespace cudamem::pass {
 namespace {
 
 constexpr char kFallbackAttribute[] = "cudamem-fallback";
+constexpr char kGridConstant[] = "nvvm.grid_constant";
 constexpr unsigned kMaxUniformDepth = 12;
+constexpr uint64_t kMostCopiedBytes = 256;
 
 bool meetsOtherThreads(const Instruction& instruction) {
   return instruction.isVolatile() ||
@@ -46,6 +50,22 @@ bool isSameInWholeBlock(const Value* value, unsigned depth = 0) {
              [&](const Value* operand) { return isSameInWholeBlock(operand, depth + 1); });
 }
 
+bool isOnlyLoadedFrom(const Value* pointer) {
+  return all_of(pointer->users(), [](const User* user) {
+    return isa<LoadInst>(user) ||
+           (isa<GetElementPtrInst, AddrSpaceCastInst>(user) && isOnlyLoadedFrom(user));
+  });
+}
+
+// The address of a grid constant may matter, as a tensor map's does. In lifted code every struct is
+// one, however large, and a copy takes room on the stack of every thread that the device can hold.
+bool canBeCopied(const Argument& parameter) {
+  return !parameter.hasAttribute(kGridConstant) ||
+         (isOnlyLoadedFrom(&parameter) &&
+          parameter.getPassPointeeByValueCopySize(parameter.getParent()->getDataLayout()) <=
+              kMostCopiedBytes);
+}
+
 bool canCallItself(const Function& kernel) {
   // The quick lookup does not know the device's heap, so every thread would begin again.
   const Function* allocate = kernel.getParent()->getFunction("malloc");
@@ -54,11 +74,7 @@ bool canCallItself(const Function& kernel) {
         const auto* call = dyn_cast<CallInst>(user);
         return call == nullptr || !call->getFunction()->getName().starts_with("__cudamem_");
       });
-  // A copy of such a parameter is not as good as the original.
-  const bool isPinned = any_of(kernel.args(), [](const Argument& parameter) {
-    return parameter.hasAttribute("nvvm.grid_constant");
-  });
-  return !usesHeap && !isPinned &&
+  return !usesHeap && all_of(kernel.args(), canBeCopied) &&
          none_of(instructions(kernel), [](const Instruction& instruction) {
            const auto* call = dyn_cast<CallInst>(&instruction);
            if (call == nullptr || call->isInlineAsm()) return false;
@@ -66,6 +82,9 @@ bool canCallItself(const Function& kernel) {
            return callee == nullptr || isCheckedVersion(*callee);
          });
 }
+
+// The roots to look up before each instruction.
+using Lookups = MapVector<Instruction*, SmallVector<Value*>>;
 
 class Planner {
  public:
@@ -81,9 +100,15 @@ class Planner {
   // What every access through a planned root needs of it.
   [[nodiscard]] Align alignmentOf(const Value* root) const { return alignments_.lookup(root); }
 
-  // The roots to look up before each instruction. Empty if one of them has no such place.
-  MapVector<Instruction*, SmallVector<Value*>> plan(PointerOrigins& origins,
-                                                    const SourceMarks& marks) {
+  // A loop that skipped reads could make endless needs no watch if none is skipped in it.
+  [[nodiscard]] bool hasEarlySearch() const {
+    return !threadsMeet() && any_of(loopsThatFaultsMayKeepGoing(kernel_), [&](BasicBlock* header) {
+      return !changes_.mayPrecede(*header);
+    });
+  }
+
+  // None if a root has no such place, or if there is nothing to gain.
+  std::optional<Lookups> plan(PointerOrigins& origins, const SourceMarks& marks) {
     MapVector<Instruction*, Instruction*> needs;
     for (Instruction& instruction : instructions(kernel_)) {
       for (const Access& access : accessesOf(instruction).list) {
@@ -92,7 +117,7 @@ class Planner {
         auto* root = dyn_cast_or_null<Instruction>(origin.root);
         if (root == nullptr || root->getType() != PointerType::get(kernel_.getContext(), 0) ||
             (access.space != abi::Space::Unknown && access.space != abi::Space::Global)) {
-          return {};
+          return std::nullopt;
         }
         needs[root] = earlier(needs[root], &instruction);
         const Align needed =
@@ -101,10 +126,11 @@ class Planner {
         least = std::min(least, needed);
       }
     }
-    MapVector<Instruction*, SmallVector<Value*>> points;
+    if (needs.empty() && !hasEarlySearch()) return std::nullopt;
+    Lookups points;
     for (const auto& [root, need] : needs) {
       Instruction* point = pointFor(*root, need);
-      if (point == nullptr) return {};
+      if (point == nullptr) return std::nullopt;
       points[point].push_back(root);
     }
     return points;
@@ -148,6 +174,20 @@ class Planner {
   Instruction* meeting_ = nullptr;  // Comes before every barrier and warp operation.
 };
 
+// For a call that may return, ptxas saves the convergence barriers of the loops that it is reached
+// from, in each of their rounds.
+void endThreadAtReturns(Function& function) {
+  for (BasicBlock& block : function) {
+    auto* exit = dyn_cast<ReturnInst>(block.getTerminator());
+    if (exit == nullptr) continue;
+    IRBuilder<> builder(exit);
+    builder.CreateCall(
+        InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), "exit;", "", true));
+    changeToUnreachable(exit);
+  }
+  function.setDoesNotReturn();
+}
+
 }  // namespace
 
 BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteTable& sites) {
@@ -156,19 +196,20 @@ BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteT
   cutAfterEnds(kernel);
   removeUnreachableBlocks(kernel);
   PointerOrigins origins(kernel, lean.roots);
-  if (Planner(kernel).plan(origins, marks).empty()) return nullptr;
+  if (!Planner(kernel).plan(origins, marks)) return nullptr;
   // Blocks are about to be split. A place in the plan may be among what this replaces.
   for (BasicBlock& block : kernel) fuseMultiplies(block);
   Planner planner(kernel);
-  const auto points = planner.plan(origins, marks);
-  if (points.empty()) return nullptr;
+  const std::optional<Lookups> points = planner.plan(origins, marks);
+  if (!points) return nullptr;
 
   LLVMContext& context = kernel.getContext();
   BasicBlock* restart = BasicBlock::Create(context, "cudamem.restart", &kernel);
   IRBuilder<>(restart).CreateUnreachable();
   if (!planner.threadsMeet()) lean.restart = restart;
+  lean.restartsGathers = planner.hasEarlySearch();
   BoundsBuilder bounds(lean, origins, sites);
-  for (const auto& [point, roots] : points) {
+  for (const auto& [point, roots] : *points) {
     IRBuilder<> builder(point);
     Value* areFound = nullptr;
     for (Value* root : roots) {
@@ -189,6 +230,8 @@ Function* makeFallback(Function& kernel) {
   fallback->setCallingConv(CallingConv::C);
   fallback->setLinkage(GlobalValue::InternalLinkage);
   dropKernelAttributes(*fallback);
+  for (const Argument& parameter : fallback->args())
+    fallback->removeParamAttr(parameter.getArgNo(), kGridConstant);
   fallback->addFnAttr(Attribute::NoInline);
   fallback->addFnAttr(kFallbackAttribute);
   return fallback;
@@ -203,6 +246,7 @@ void finishRestarts(const CheckedFunction& lean, BasicBlock& restart, Function& 
                              lean.kernelId};
   PointerOrigins origins(lean.function, lean.roots);
   BoundsBuilder bounds(full, origins, sites);
+  endThreadAtReturns(fallback);
   restart.getTerminator()->eraseFromParent();
   IRBuilder<> builder(&restart);
   if (DISubprogram* scope = lean.function.getSubprogram()) {
@@ -229,7 +273,7 @@ void finishRestarts(const CheckedFunction& lean, BasicBlock& restart, Function& 
   }
   builder.CreateCall(&fallback, arguments)
       ->setAttributes(fallback.getAttributes().removeFnAttributes(fallback.getContext()));
-  builder.CreateRetVoid();
+  builder.CreateUnreachable();
 }
 
 }  // namespace cudamem::pass

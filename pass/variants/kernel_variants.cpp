@@ -5,6 +5,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include "bounds/handle_checks.h"
 #include "bounds/restarts.h"
@@ -145,12 +146,12 @@ CheckedSummary KernelVariants::checkLean(const SourceMarks& marks, SiteTable& si
   // It may turn out to be dead. Its fallback has every check of the kernel.
   const WeakVH restart = needsSimpleChecks_ ? nullptr : placeRestarts(lean, marks, sites);
   const CheckedSummary summary = checkFunction(lean, marks, sites);
-  if (restart != nullptr) {
-    Function* fallback = makeFallback(*kernel_);
-    checkFunction({*fallback, *options_}, marks, sites);
-    finishRestarts(lean, *cast<BasicBlock>(restart), *fallback, sites);
-  }
-  return summary;
+  removeUnreachableBlocks(*lean_);
+  if (restart == nullptr) return summary;
+  Function* fallback = makeFallback(*kernel_);
+  const bool readsTable = checkFunction({*fallback, *options_}, marks, sites).readsTable;
+  finishRestarts(lean, *cast<BasicBlock>(restart), *fallback, sites);
+  return {.checksAnything = true, .readsTable = summary.readsTable || readsTable};
 }
 
 void KernelVariants::check(const SourceMarks& marks, SiteTable& sites) {
