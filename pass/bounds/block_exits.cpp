@@ -1,5 +1,6 @@
 #include "bounds/block_exits.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 
 #include "analysis/cluster_addresses.h"
@@ -7,6 +8,7 @@
 #include "bounds/device_library.h"
 #include "bounds/fused_multiplies.h"
 #include "bounds/guards.h"
+#include "bounds/warpgroups.h"
 #include "ir/functions.h"
 
 using namespace llvm;
@@ -31,6 +33,28 @@ void stampThreads(Function& kernel, BoundsBuilder& bounds) {
 // Others wait for what a collective access or a bulk copy does, so it cannot be left out.
 bool canBeSkipped(const Access& access) {
   return access.isSimple() && !access.barrier && !mustStayConverged(*access.instruction);
+}
+
+bool mayWaitForOthers(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  if (call == nullptr) return instruction.isVolatile() || instruction.isAtomic();
+  const auto* text = dyn_cast<InlineAsm>(call->getCalledOperand());
+  return call->mayHaveSideEffects() && !isPartOfMultiply(instruction) &&
+         (text == nullptr || !text->getAsmString().empty());
+}
+
+// The start of the straight code that leads to the access, so that the answer is there in time.
+Instruction* placeOfPeek(Instruction& access, const Instruction& sign) {
+  for (Instruction* point = &access;;) {
+    Instruction* before = point->getPrevNode();
+    if (before == nullptr) {
+      BasicBlock* from = point->getParent()->getSinglePredecessor();
+      before = from != nullptr ? from->getTerminator() : nullptr;
+    }
+    if (before == nullptr || before == &sign || isa<PHINode>(before) || mayWaitForOthers(*before))
+      return point;
+    point = before;
+  }
 }
 
 }  // namespace
@@ -71,9 +95,26 @@ void guardAgainstExits(const CheckedFunction& checked, const SourceMarks& marks,
   }
   for (Instruction* instruction : guarded) fuseMultiplies(*instruction->getParent());
 
+  if (checked.takesBounds()) stampThreads(function, bounds);
+  if (guarded.empty()) return;
+
+  Value* tag = bounds.launchTag();
+  IRBuilder<> entry(isa<Instruction>(tag)
+                        ? cast<Instruction>(tag)->getNextNode()
+                        : &*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  CallInst* sign = callLibrary(entry, LibraryFunction::ExitSign, {tag});
+  Value* place = entry.CreateExtractValue(sign, 0);
+  auto* stamp = cast<Instruction>(entry.CreateExtractValue(sign, 1));
+  const auto points = to_vector(
+      map_range(guarded, [&](Instruction* access) { return placeOfPeek(*access, *stamp); }));
+
   // All the questions come first: a guard replaces the value that its access loads.
+  DenseMap<Instruction*, Value*> peeks;
   SmallVector<Value*> answers;
-  for (Instruction* instruction : guarded) {
+  for (const auto& [instruction, point] : zip_equal(guarded, points)) {
+    Value*& peeked = peeks[point];
+    if (IRBuilder<> early(point); peeked == nullptr)
+      peeked = callLibrary(early, LibraryFunction::Peek, {place});
     const Access access = *remoteAccessOf(*instruction);
     IRBuilder<> builder(instruction);
     Value* address = builder.CreateAdd(genericAddress(builder, access.address(), access.space),
@@ -86,11 +127,10 @@ void guardAgainstExits(const CheckedFunction& checked, const SourceMarks& marks,
     const Site site = describeSite(access, marks.factsOf(*instruction), abi::Space::Shared, 0);
     answers.push_back(callLibrary(
         builder, LibraryFunction::Reach,
-        {address, builder.getInt32(sites.addSite(site)), bounds.launchTag(), bounds.caller()}));
+        {peeked, stamp, address, builder.getInt32(sites.addSite(site)), tag, bounds.caller()}));
   }
   for (const auto& [instruction, allowed] : zip_equal(guarded, answers))
     performOnlyIf(*instruction, allowed);
-  if (checked.takesBounds()) stampThreads(function, bounds);
 }
 
 }  // namespace cudamem::pass

@@ -1,6 +1,6 @@
 // Finds accesses to the shared memory of a cluster's block that has exited, which end the context.
 //
-//   %v = load %remote   ->   if (call @__cudamem_reach(%remote)) %v = load %remote
+//   %v = load %remote   ->   if (no sign of any exit || its block is there) %v = load %remote
 //   ret                 ->   call @__cudamem_stamp(exited);  ret
 //
 // No thread waits for another, so a block may still exit between the test and the access.

@@ -39,6 +39,8 @@ constexpr std::array kNames{"__cudamem_directory",
                             "__cudamem_watch",
                             "__cudamem_map",
                             "__cudamem_stamp",
+                            "__cudamem_exit_sign",
+                            "__cudamem_peek",
                             "__cudamem_reach",
                             "__cudamem_report",
                             "__cudamem_judge",
@@ -105,7 +107,8 @@ CallInst* callLibrary(IRBuilderBase& builder, LibraryFunction which, ArrayRef<Va
   call->setNoSanitizeMetadata();
   // A kernel may keep what it has learnt of a pointer for as long as it runs.
   using enum LibraryFunction;
-  if (is_contained({Directory, HasBadTextures, Find, Lookup, Narrow, Expire, Watch, Map}, which)) {
+  if (is_contained({Directory, HasBadTextures, Find, Lookup, Narrow, Expire, Watch, Map, ExitSign},
+                   which)) {
     call->setDoesNotAccessMemory();
     call->addFnAttr(Attribute::WillReturn);
   }

@@ -21,6 +21,8 @@ enum class LibraryFunction : uint8_t {
   Watch,
   Map,
   Stamp,
+  ExitSign,
+  Peek,
   Reach,
   Report,
   Judge,

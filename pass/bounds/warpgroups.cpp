@@ -32,8 +32,10 @@ bool onlyMovesRegisters(const Instruction* move) {
 
 }  // namespace
 
+bool isPartOfMultiply(const Instruction& instruction) { return isA(instruction, "wgmma"); }
+
 bool multipliesAsynchronously(const Function& function) {
-  return any_of(instructions(function), [](const Instruction& i) { return isA(i, "wgmma"); });
+  return any_of(instructions(function), isPartOfMultiply);
 }
 
 void waitForMultiplies(IRBuilderBase& builder) {

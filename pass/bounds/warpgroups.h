@@ -9,6 +9,7 @@
 
 namespace cudamem::pass {
 
+bool isPartOfMultiply(const llvm::Instruction& instruction);
 bool multipliesAsynchronously(const llvm::Function& function);
 void waitForMultiplies(llvm::IRBuilderBase& builder);
 

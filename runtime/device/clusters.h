@@ -1,7 +1,8 @@
 // Knows which blocks of a cluster have exited. Only for code that is compiled for sm_90 or later.
 //
 // Each thread has a place in a table that all launches share, and stamps it as it exits. A stamp
-// names its launch and block, so one that another overwrites can only hide an exit.
+// names its launch and block, so one that another overwrites can only hide an exit. The thread also
+// stamps a place that it shares with the threads of its number in the cluster's other blocks.
 #pragma once
 
 #include <cstdint>
@@ -42,14 +43,21 @@ inline uint32_t rankAt(uint64_t address) {
   return rank;
 }
 
+// Stands for whichever block of the cluster was first.
+inline uint32_t anyRank() { return blocksInCluster(); }
+
+struct ExitSign {
+  uint64_t place;
+  uint64_t stamp;
+};
+
 // The stamps of one block of the running thread's cluster.
 class ExitStamps {
  public:
   ExitStamps(const abi::State* state, abi::LaunchTag tag, uint32_t rank)
-      : block_(clusterNumber() * blocksInCluster() + rank),
+      : block_(clusterNumber() * (anyRank() + 1) + rank),
         stamp_(uint64_t{abi::launchOf(tag)} << 32 | block_),
-        table_(state == nullptr || abi::launchOf(tag) == 0 || block_ >> 32 != 0 ||
-                       rank >= blocksInCluster()
+        table_(state == nullptr || abi::launchOf(tag) == 0 || block_ >> 32 != 0 || rank > anyRank()
                    ? 0
                    : state->blockExits) {}
 
@@ -57,21 +65,26 @@ class ExitStamps {
     if (table_ != 0) writeThrough(placeOf(threadNumber()), hasExited ? stamp_ : 0);
   }
 
-  [[nodiscard]] bool has(uint32_t thread) const {
-    return table_ != 0 && readFresh(placeOf(thread)) == stamp_;
+  // With no table, a place that never holds the stamp.
+  [[nodiscard]] ExitSign sign() const {
+    if (table_ == 0) return {reinterpret_cast<uint64_t>(&__cudamem_state), ~uint64_t{0}};
+    return {table_ + indexOf(threadNumber()) * sizeof stamp_, stamp_};
   }
 
   [[nodiscard]] bool hasAll() const {
 #pragma unroll 1
     for (uint32_t thread = 0; thread < threadsInBlock(); ++thread) {
-      if (!has(thread)) return false;
+      if (table_ == 0 || readFresh(placeOf(thread)) != stamp_) return false;
     }
     return true;
   }
 
  private:
+  [[nodiscard]] uint64_t indexOf(uint32_t thread) const {
+    return (block_ * threadsInBlock() + thread) % abi::kBlockExitCount;
+  }
   [[nodiscard]] uint64_t& placeOf(uint32_t thread) const {
-    return (&global<uint64_t>(table_))[(block_ * threadsInBlock() + thread) % abi::kBlockExitCount];
+    return (&global<uint64_t>(table_))[indexOf(thread)];
   }
 
   uint64_t block_;

@@ -130,7 +130,15 @@ CUDAMEM_HOT abi::NamedBounds __cudamem_map(uint64_t base, uint64_t size, abi::Ha
 // For each thread of a kernel that maps addresses, as it starts and as it exits.
 CUDAMEM_HOT void __cudamem_stamp(abi::LaunchTag tag, bool hasExited) {
   ExitStamps(state(), tag, ownRank()).set(hasExited);
+  if (hasExited) ExitStamps(state(), tag, anyRank()).set(true);
 }
+
+// Until that place holds that stamp, no block of the cluster has exited.
+CUDAMEM_HOT ExitSign __cudamem_exit_sign(abi::LaunchTag tag) {
+  return ExitStamps(state(), tag, anyRank()).sign();
+}
+
+CUDAMEM_HOT uint64_t __cudamem_peek(uint64_t place) { return readFresh(global<uint64_t>(place)); }
 
 CUDAMEM_COLD bool __cudamem_judge_exit(uint64_t address, uint32_t site, abi::LaunchTag tag,
                                        abi::Handle caller) {
@@ -141,17 +149,15 @@ CUDAMEM_COLD bool __cudamem_judge_exit(uint64_t address, uint32_t site, abi::Lau
                             .tag = tag,
                             .address = address,
                             .bounds = {rank, 0}};
-  if (!ExitStamps(state(), tag, rank).hasAll()) return true;
+  if (rank >= blocksInCluster() || !ExitStamps(state(), tag, rank).hasAll()) return true;
   if (!isSuppressed(*state(), violation)) record(*state(), violation);
   return false;
 }
 
 // Returns whether to perform an access that may be to another block's shared memory.
-CUDAMEM_HOT bool __cudamem_reach(uint64_t address, uint32_t site, abi::LaunchTag tag,
-                                 abi::Handle caller) {
-  const uint32_t rank = rankAt(address);
-  return rank == ownRank() || !ExitStamps(state(), tag, rank).has(threadNumber()) ||
-         __cudamem_judge_exit(address, site, tag, caller);
+CUDAMEM_HOT bool __cudamem_reach(uint64_t peeked, uint64_t stamp, uint64_t address, uint32_t site,
+                                 abi::LaunchTag tag, abi::Handle caller) {
+  return __builtin_expect(peeked != stamp, 1) || __cudamem_judge_exit(address, site, tag, caller);
 }
 
 // Records faults that a kernel has already skipped, against bounds that are final.
