@@ -1,5 +1,6 @@
 #include "bounds/handle_checks.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -23,7 +24,8 @@ struct ParameterPlace {
   uint64_t offsetBytes;
 };
 
-std::optional<ParameterPlace> placeAmongParameters(Value* map, const Function& function) {
+// The struct among a kernel's parameters that holds the map, and its offset there.
+std::pair<Argument*, uint64_t> holderOf(Value* map, const Function& function) {
   using namespace PatternMatch;
   const DataLayout& layout = function.getDataLayout();
   APInt offset(64, 0);
@@ -33,17 +35,34 @@ std::optional<ParameterPlace> placeAmongParameters(Value* map, const Function& f
       offset += added->sextOrTrunc(64);
     } else if (step != nullptr ? !step->accumulateConstantOffset(layout, offset)
                                : !isa<CastInst, FreezeInst>(map)) {
-      return std::nullopt;
+      return {};
     }
     map = cast<User>(map)->getOperand(0);
   }
-  const auto* parameter = cast<Argument>(map);
-  if (!isKernel(function) || !isConstantParameter(*parameter) || !offset.isIntN(32) ||
+  auto* parameter = cast<Argument>(map);
+  if (!isKernel(function) || !parameter->hasByValAttr() || !offset.isIntN(32) ||
       offset.getZExtValue() + sizeof(device::TensorMap) >
           layout.getTypeAllocSize(parameter->getParamByValType())) {
-    return std::nullopt;
+    return {};
   }
-  return ParameterPlace{parameter->getArgNo(), offset.getZExtValue()};
+  return {parameter, offset.getZExtValue()};
+}
+
+std::optional<ParameterPlace> placeAmongParameters(Value* map, const Function& function) {
+  const auto [holder, offsetBytes] = holderOf(map, function);
+  if (holder == nullptr || !isConstantParameter(*holder)) return std::nullopt;
+  return ParameterPlace{holder->getArgNo(), offsetBytes};
+}
+
+bool seemsWritten(const Argument& parameter) {
+  return any_of(instructions(*parameter.getParent()), [&](const Instruction& instruction) {
+    const auto* call = dyn_cast<CallBase>(&instruction);
+    if (!instruction.mayWriteToMemory() || (call != nullptr && call->isInlineAsm())) return false;
+    return any_of(instruction.operands(), [&](const Use& use) {
+      return getUnderlyingObject(use, /*MaxLookup=*/0) == &parameter &&
+             (call == nullptr || !call->onlyReadsMemory(use.getOperandNo()));
+    });
+  });
 }
 
 Value* runs(Instruction& instruction, const HandleAccess& access) {
@@ -116,16 +135,19 @@ class HandleChecker {
 
   void checkTile(Instruction& copy, const HandleAccess& access) {
     if (!access.tile) return;
-    const bool mayChange = !placeAmongParameters(access.handle, checked_.function);
+    const std::optional<ParameterPlace> place =
+        placeAmongParameters(access.handle, checked_.function);
     const auto boxBytes = [&](Builder& builder, bool isCareful) {
       return callLibrary(builder, LibraryFunction::TileBytes,
                          {genericAddress(builder, access.handle, abi::Space::Unknown),
-                          builder.getInt1(isCareful), builder.getInt1(mayChange)});
+                          builder.getInt1(isCareful), builder.getInt1(!place)});
     };
     Access tile = *access.tile;
     tile.condition = access.condition;
-    tile.sizeBytes = valueIf(runs(copy, access), copy, tile.sizeBytes,
-                             [&](Builder& running) { return boxBytes(running, false); });
+    tile.sizeBytes =
+        place ? BuilderAt(&copy).CreateZExt(boxBytesAt(*place), tile.sizeBytes->getType())
+              : valueIf(runs(copy, access), copy, tile.sizeBytes,
+                        [&](Builder& running) { return boxBytes(running, false); });
     Check check = collector_.checkOf(tile);
     BuilderAt builder(&copy);
     check.access.sizeBytes =
@@ -133,6 +155,24 @@ class HandleChecker {
                 [&](Builder& doubting) { return boxBytes(doubting, true); });
     Value* isAllowed = emitIsAllowed(check);
     if (!access.isMulticast) performOnlyIf(copy, isAllowed);
+  }
+
+  // Read once, and kept in one register.
+  Value* boxBytesAt(ParameterPlace place) {
+    Value*& bytes = boxBytes_[{place.param, place.offsetBytes}];
+    if (bytes != nullptr) return bytes;
+    BasicBlock& entry = checked_.function.getEntryBlock();
+    IRBuilder<> builder(&entry, entry.getFirstNonPHIOrDbgOrAlloca());
+    Value* map = builder.CreatePtrAdd(checked_.function.getArg(place.param),
+                                      builder.getInt64(place.offsetBytes));
+    CallInst* wide = callLibrary(builder, LibraryFunction::TileBytes,
+                                 {builder.CreatePtrToInt(map, builder.getInt64Ty()),
+                                  builder.getFalse(), builder.getFalse()});
+    wide->setDoesNotAccessMemory();
+    wide->addFnAttr(Attribute::WillReturn);
+    return bytes = builder.CreateTrunc(
+               builder.CreateBinaryIntrinsic(Intrinsic::umin, wide, builder.getInt64(UINT32_MAX)),
+               builder.getInt32Ty());
   }
 
   void checkTexture(Instruction& use, const HandleAccess& access, uint32_t site) {
@@ -173,9 +213,20 @@ class HandleChecker {
   BoundsBuilder& bounds_;
   SiteTable& sites_;
   Value* hasBadTextures_ = nullptr;
+  DenseMap<std::pair<unsigned, uint64_t>, Value*> boxBytes_;
 };
 
 }  // namespace
+
+void keepTensorMapsInPlace(Function& kernel) {
+  for (Instruction& instruction : instructions(kernel)) {
+    const std::optional<HandleAccess> access = accessesOf(instruction).byHandle;
+    if (!access || access->object != Object::TensorMap) continue;
+    Argument* holder = holderOf(access->handle, kernel).first;
+    if (holder != nullptr && !holder->hasAttribute(kGridConstant) && !seemsWritten(*holder))
+      holder->addAttr(Attribute::get(kernel.getContext(), kGridConstant));
+  }
+}
 
 void findTensorMapRoots(Function& kernel, KernelRoots& roots) {
   for (Instruction& instruction : instructions(kernel)) {

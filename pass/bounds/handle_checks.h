@@ -15,6 +15,10 @@
 
 namespace cudamem::pass {
 
+// A tensor map cannot be used from local memory, where the back end would copy a struct parameter
+// that is not declared a grid constant. Libraries leave that word out for clang.
+void keepTensorMapsInPlace(llvm::Function& kernel);
+
 // Makes a root of the address in each tensor map that is among the kernel's parameters.
 void findTensorMapRoots(llvm::Function& kernel, KernelRoots& roots);
 

@@ -25,7 +25,6 @@ namespace cudamem::pass {
 namespace {
 
 constexpr char kFallbackAttribute[] = "cudamem-fallback";
-constexpr char kGridConstant[] = "nvvm.grid_constant";
 constexpr unsigned kMaxUniformDepth = 12;
 constexpr uint64_t kMostCopiedBytes = 256;
 

@@ -28,7 +28,7 @@ bool isKernel(const Function& function) {
 
 bool isConstantParameter(const Argument& parameter) {
   if (!parameter.hasByValAttr()) return false;
-  if (parameter.getAttributes().hasAttribute("nvvm.grid_constant")) return true;
+  if (parameter.getAttributes().hasAttribute(kGridConstant)) return true;
   SmallSetVector<const Value*, 16> pointers;
   pointers.insert(&parameter);
   for (size_t i = 0; i < pointers.size(); ++i) {

@@ -8,6 +8,9 @@
 
 namespace cudamem::pass {
 
+// On a struct parameter that the back end must not copy to local memory.
+inline constexpr char kGridConstant[] = "nvvm.grid_constant";
+
 // On an integer parameter that the front end knows as a pointer to elements of one type.
 inline constexpr char kTypedPointerAttribute[] = "cudamem-typed-pointer";
 

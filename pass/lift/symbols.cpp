@@ -5,6 +5,7 @@
 #include <llvm/Support/xxhash.h>
 
 #include "ir/address_spaces.h"
+#include "ir/functions.h"
 #include "lift/unsupported.h"
 #include "ptx/operands.h"
 
@@ -82,7 +83,7 @@ Function* declareKernel(Module& module, const ptx::Function& source) {
         context, ArrayType::get(Type::getInt8Ty(context), param.sizeBytes)));
     argument.addAttr(Attribute::getWithAlignment(context, Align(param.alignment)));
     // PTX cannot write to a kernel's parameter, and must not be given a copy of it.
-    argument.addAttr(Attribute::get(context, "nvvm.grid_constant"));
+    argument.addAttr(Attribute::get(context, kGridConstant));
   }
   for (const ptx::Statement& directive : source.directives) addDirective(*kernel, directive);
   module.getFunctionList().push_back(kernel.get());

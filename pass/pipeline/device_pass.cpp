@@ -14,6 +14,7 @@
 #include "bounds/device_library.h"
 #include "bounds/function_checks.h"
 #include "bounds/giant_functions.h"
+#include "bounds/handle_checks.h"
 #include "bounds/lifetimes.h"
 #include "bounds/scopes.h"
 #include "bounds/shared_watch.h"
@@ -98,6 +99,7 @@ void DevicePass::prove() {
 }
 
 void DevicePass::prove(Function& function) {
+  if (isKernel(function)) keepTensorMapsInPlace(function);
   inferPointers(function);
   marks_.refresh(function);
   signSharedIndices(function);

@@ -167,6 +167,24 @@ class DeviceCode(Workspace):
             frame = max(map(int, re.findall(r"fold\w+__cudamem_v\d+\s+(\d+) bytes stack", log)))
             self.assertGreaterEqual(info[STACK_GROWTH] * (4 * words + 8), frame)
 
+    def test_a_tensor_map_is_not_copied_to_local_memory(self) -> None:
+        """CUTLASS leaves out `__grid_constant__` for clang."""
+        self.write(
+            "k.cu",
+            """#include <cuda.h>
+            struct Params { int x; CUtensorMap map; };
+            __global__ void k(const Params params, unsigned to, unsigned barrier) {
+              asm volatile("cp.async.bulk.tensor.1d.shared::cluster.global"
+                           ".mbarrier::complete_tx::bytes [%0], [%1, {%2}], [%3];"
+                           :: "r"(to), "l"(&params.map), "r"(params.x), "r"(barrier) : "memory");
+            }
+            """,
+        )
+        kernels = self.ptx("k.cu", "-O2").split(".entry ")[1:]
+        self.assertGreater(len(kernels), 1)
+        for kernel in kernels:
+            self.assertIn("cvta.param", kernel.split("\n}")[0])
+
     def test_a_skipped_bulk_copy_signals_the_barrier_that_it_named(self) -> None:
         self.write(
             "k.cu",
