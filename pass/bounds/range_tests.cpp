@@ -332,6 +332,7 @@ Value* RangeGroup::emitTest(Builder& builder, const Operands& operands) const {
   } else {
     Value* limit = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, anchor_->bounds.size,
                                                  builder.getInt64(end_ - begin_ - 1));
+    limit = builder.CreateTrunc(limit, operands.position->getType());
     holds = builder.CreateAnd(builder.CreateICmpULT(operands.position, limit), holds);
   }
   if (operands.index == nullptr) return holds;
@@ -345,7 +346,11 @@ Value* RangeGroup::emitTest(Builder& builder, const Operands& operands) const {
 }
 
 Value* RangeGroup::emitTest(Builder& builder) const {
-  return emitTest(builder, emitOperands(builder));
+  Operands operands = emitOperands(builder);
+  // A shared address that is held in a word wraps there too.
+  if (countsFromVariable(*anchor_) && anchor_->access.address()->getType()->isIntegerTy(32))
+    operands.position = builder.CreateTrunc(operands.position, builder.getInt32Ty());
+  return emitTest(builder, operands);
 }
 
 const AddressForm* RangeGroup::indexedForm() const {

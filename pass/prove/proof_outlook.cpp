@@ -161,6 +161,7 @@ constexpr Trial kTrials[] = {
     {.scalar = 8, .block = {16, 4, 2}, .order = Trial::Order::Rising},
     {.scalar = 8, .block = {16, 4, 2}, .order = Trial::Order::Falling},
     {.scalar = 2, .block = {8, 2, 1}},
+    {.scalar = 16, .block = {32, 1, 1}, .order = Trial::Order::Rising},
     {.scalar = 512, .block = {16, 4, 1}},
     {.scalar = 512, .block = {128, 2, 2}},
     {.scalar = 16, .block = {16, 1, 1}, .closedGuards = ClosedGuards::Ignore},
