@@ -190,15 +190,15 @@ BoundsValues BoundsBuilder::resultOf(Value* call) {
 }
 
 BoundsValues BoundsBuilder::boundsOfExpired(CallInst& mark) {
-  const BoundsValues own = boundsOf(mark.getArgOperand(0), abi::Space::Unknown);
-  const BoundsValues ended = boundsOf(mark.getArgOperand(1), abi::Space::Unknown);
+  const BoundsValues own = follow(mark.getArgOperand(0), abi::Space::Unknown);
+  const BoundsValues ended = follow(mark.getArgOperand(1), abi::Space::Unknown);
   moveAfter(&mark);
   return resultOf(callLibrary(builder_, LibraryFunction::Expire,
                               {own.base, own.size, own.variable, ended.base, ended.size}));
 }
 
 BoundsValues BoundsBuilder::boundsOfWatched(CallInst& mark) {
-  const BoundsValues own = boundsOf(mark.getArgOperand(0), abi::Space::Shared);
+  const BoundsValues own = follow(mark.getArgOperand(0), abi::Space::Shared);
   moveAfter(&mark);
   return {callLibrary(builder_, LibraryFunction::Watch, {own.base, own.size}), builder_.getInt64(0),
           own.variable};
@@ -207,7 +207,7 @@ BoundsValues BoundsBuilder::boundsOfWatched(CallInst& mark) {
 BoundsValues BoundsBuilder::boundsOfRemote(Value* mapping) {
   const abi::Space space = mapsSharedOffsets(*mapping) ? abi::Space::Shared : abi::Space::Unknown;
   Value* source = mappedAddressOf(*mapping);
-  const BoundsValues own = boundsOf(source, space);
+  const BoundsValues own = follow(source, space);
   moveAfter(mapping);
   Value* distance = builder_.CreateSub(genericAddress(builder_, mapping, space),
                                        genericAddress(builder_, source, space));
@@ -217,7 +217,7 @@ BoundsValues BoundsBuilder::boundsOfRemote(Value* mapping) {
 
 BoundsValues BoundsBuilder::boundsOfPart(Value* part) {
   const Narrowing narrowing = *narrowingOf(*part);
-  const BoundsValues whole = boundsOf(narrowing.pointer, abi::Space::Unknown);
+  const BoundsValues whole = follow(narrowing.pointer, abi::Space::Unknown);
   Value* name = builder_.getInt64(sites_.handleOf(variableNumber(part)));
   moveAfter(part);
   return resultOf(callLibrary(
@@ -252,10 +252,9 @@ BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
     }
     case kKernelParameter: {
       if (!checked_.takesBounds()) return lookUp(value, space);
-      if (checked_.isLean()) {
-        (*checked_.roots)[root.parameterIndex].flags |= abi::kRootUsedByLean;
-      }
-      return boundsOfParameter(root.parameterIndex);
+      const BoundsValues bounds = boundsOfParameter(root.parameterIndex);
+      rootOfSize_[bounds.size] = root.parameterIndex;
+      return bounds;
     }
     case kPassed:
       return passedBounds(*value);
@@ -279,8 +278,8 @@ BoundsValues BoundsBuilder::boundsOfRoot(Value* value, abi::Space space) {
 
 BoundsValues BoundsBuilder::boundsOfJoin(Value* join, abi::Space space) {
   if (auto* select = dyn_cast<SelectInst>(join)) {
-    const BoundsValues onTrue = boundsOf(select->getTrueValue(), space);
-    const BoundsValues onFalse = boundsOf(select->getFalseValue(), space);
+    const BoundsValues onTrue = follow(select->getTrueValue(), space);
+    const BoundsValues onFalse = follow(select->getFalseValue(), space);
     builder_.SetInsertPoint(select);
     const auto choose = [&](Value* BoundsValues::* part) {
       return onTrue.*part == onFalse.*part
@@ -306,7 +305,7 @@ BoundsValues BoundsBuilder::boundsOfJoin(Value* join, abi::Space space) {
                             mayBeNamed ? static_cast<Value*>(variable) : builder_.getInt64(0)};
   known_[phi] = result;
   for (const Use& arm : phi->incoming_values()) {
-    const BoundsValues bounds = boundsOf(arm, space);
+    const BoundsValues bounds = follow(arm, space);
     BasicBlock* from = phi->getIncomingBlock(arm);
     base->addIncoming(bounds.base, from);
     size->addIncoming(bounds.size, from);
@@ -316,6 +315,27 @@ BoundsValues BoundsBuilder::boundsOfJoin(Value* join, abi::Space space) {
 }
 
 BoundsValues BoundsBuilder::boundsOf(Value* address, abi::Space space) {
+  const BoundsValues bounds = follow(address, space);
+  // What may be looked up is never final, so an optional pointer beside it may be null.
+  if (checked_.isLean() && (origins_.originOf(address, space).kinds & kLookedUp) == 0)
+    relyOn(bounds.size);
+  return bounds;
+}
+
+void BoundsBuilder::relyOn(Value* size) {
+  SmallVector<Value*> pending{size};
+  while (!pending.empty()) {
+    Value* value = pending.pop_back_val();
+    if (!reliedOn_.insert(value).second) continue;
+    if (const auto root = rootOfSize_.find(value); root != rootOfSize_.end()) {
+      (*checked_.roots)[root->second].flags |= abi::kRootUsedByLean;
+    } else if (isa<PHINode, SelectInst, ExtractValueInst, CallInst>(value)) {
+      append_range(pending, cast<User>(value)->operand_values());
+    }
+  }
+}
+
+BoundsValues BoundsBuilder::follow(Value* address, abi::Space space) {
   Value* root = origins_.originOf(address, space).root;
   Value* key = root != nullptr ? root : origins_.baseOf(address, space);
   if (const auto known = known_.find(key); known != known_.end()) return known->second;

@@ -68,6 +68,9 @@ class BoundsBuilder {
   llvm::Value* callerAt(const llvm::Instruction& call);
 
  private:
+  BoundsValues follow(llvm::Value* address, abi::Space space);
+  // Lets Lean run only if the roots whose sizes go into this one have bounds.
+  void relyOn(llvm::Value* size);
   BoundsValues boundsOfRoot(llvm::Value* root, abi::Space space);
   BoundsValues boundsOfJoin(llvm::Value* join, abi::Space space);
   BoundsValues boundsOfPart(llvm::Value* part);
@@ -86,6 +89,8 @@ class BoundsBuilder {
   llvm::IRBuilder<> builder_;
   llvm::DenseMap<llvm::Value*, BoundsValues> known_;
   llvm::DenseMap<uint64_t, llvm::Value*> launchWords_;
+  llvm::DenseMap<llvm::Value*, uint32_t> rootOfSize_;
+  llvm::SmallPtrSet<llvm::Value*, 16> reliedOn_;
   llvm::Value* directory_ = nullptr;
 };
 

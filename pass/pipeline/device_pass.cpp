@@ -174,8 +174,9 @@ void DevicePass::check() {
   const bool usesHeap = distrustFreedBounds(module_);
   finishDeviceLibrary(module_, options_.isOptimised() ? HotFunctions::Inline : HotFunctions::Call);
   for (const KernelVariants& kernel : kernels_) {
-    if (kernel.lean() != nullptr && multipliesAsynchronously(*kernel.lean()))
-      callDirectCopies(*kernel.lean());
+    for (Function* variant : {kernel.lean(), kernel.full()}) {
+      if (variant != nullptr && multipliesAsynchronously(*variant)) callDirectCopies(*variant);
+    }
   }
   if (options_.isOptimised()) makeCalleesQuick(module_);
   splitGiantFunctions(module_);

@@ -64,7 +64,7 @@ struct ParamInfo {
 enum RootFlag : uint16_t {
   kRootRead = 1 << 0,
   kRootWritten = 1 << 1,
-  kRootUsedByLean = 1 << 2,   // Lean reads its bounds. If not, only the proof speaks of it.
+  kRootUsedByLean = 1 << 2,   // Lean takes its bounds to be final.
   kRootOfTensorMap = 1 << 3,  // It begins one. The proof holds only if all of the tensor fits.
 };
 

@@ -47,7 +47,7 @@ inline uint32_t rankAt(uint64_t address) {
 inline uint32_t anyRank() { return blocksInCluster(); }
 
 struct ExitSign {
-  uint64_t place;
+  uint64_t place;  // Zero if there is nothing to watch.
   uint64_t stamp;
 };
 
@@ -57,7 +57,8 @@ class ExitStamps {
   ExitStamps(const abi::State* state, abi::LaunchTag tag, uint32_t rank)
       : block_(clusterNumber() * (anyRank() + 1) + rank),
         stamp_(uint64_t{abi::launchOf(tag)} << 32 | block_),
-        table_(state == nullptr || abi::launchOf(tag) == 0 || block_ >> 32 != 0 || rank > anyRank()
+        table_(state == nullptr || abi::launchOf(tag) == 0 || block_ >> 32 != 0 ||
+                       rank > anyRank() || blocksInCluster() == 1
                    ? 0
                    : state->blockExits) {}
 
@@ -65,9 +66,8 @@ class ExitStamps {
     if (table_ != 0) writeThrough(placeOf(threadNumber()), hasExited ? stamp_ : 0);
   }
 
-  // With no table, a place that never holds the stamp.
   [[nodiscard]] ExitSign sign() const {
-    if (table_ == 0) return {reinterpret_cast<uint64_t>(&__cudamem_state), ~uint64_t{0}};
+    if (table_ == 0) return {0, ~uint64_t{0}};
     return {table_ + indexOf(threadNumber()) * sizeof stamp_, stamp_};
   }
 

@@ -138,7 +138,9 @@ CUDAMEM_HOT ExitSign __cudamem_exit_sign(abi::LaunchTag tag) {
   return ExitStamps(state(), tag, anyRank()).sign();
 }
 
-CUDAMEM_HOT uint64_t __cudamem_peek(uint64_t place) { return readFresh(global<uint64_t>(place)); }
+CUDAMEM_HOT uint64_t __cudamem_peek(uint64_t place) {
+  return place != 0 ? readFresh(global<uint64_t>(place)) : 0;
+}
 
 CUDAMEM_COLD bool __cudamem_judge_exit(uint64_t address, uint32_t site, abi::LaunchTag tag,
                                        abi::Handle caller) {

@@ -7,6 +7,7 @@ import struct
 from workspace import CLANG, CUDAMEM, INPUTS, TOOLKIT, Workspace
 
 MAY_WAIT = 1 << 9  # abi::kMayWait
+USED_BY_LEAN = 1 << 2  # abi::kRootUsedByLean
 FLAGS, STACK_GROWTH = 1, 11  # Among the words of abi::KernelInfo.
 
 
@@ -53,7 +54,7 @@ class DeviceCode(Workspace):
         for level in ("-O0", "-O2"):
             self.assertLessEqual(self.registers(INPUTS / "waiting.cu", level)["waitsAtBarrier"], 32)
 
-    def test_lean_keeps_multiplies_asynchronous(self) -> None:
+    def test_lean_and_full_keep_multiplies_asynchronous(self) -> None:
         source, architecture = INPUTS / "warpgroups.cu", "sm_90a"
         device_only = [f"--offload-arch={architecture}", "--cuda-device-only", "-O2", "-c"]
         logs = [self.call(CLANG, "-fsanitize-cudamem", *device_only, "-Xcuda-ptxas", "-v", source)]
@@ -63,7 +64,7 @@ class DeviceCode(Workspace):
         self.assertEqual((self.folder / "out.ptx").read_text().count("setmaxnreg"), 2)  # Plain's.
         for log in logs:
             self.assertIn("entry function 'pipeline__cudamem_lean", log)
-            self.assertNotRegex(log, "Performance Loss.*pipeline__cudamem_lean")
+            self.assertNotRegex(log, "Performance Loss.*pipeline__cudamem_(lean|full)")
 
     def test_a_kernel_past_its_budget_keeps_one_checked_variant(self) -> None:
         self.write(
@@ -166,6 +167,19 @@ class DeviceCode(Workspace):
             log = self.call(TOOLKIT / "bin/ptxas", "-v", "-arch=sm_90", "out.ptx")
             frame = max(map(int, re.findall(r"fold\w+__cudamem_v\d+\s+(\d+) bytes stack", log)))
             self.assertGreaterEqual(info[STACK_GROWTH] * (4 * words + 8), frame)
+
+    def test_lean_needs_no_bounds_of_a_pointer_that_may_give_way_to_a_loaded_one(self) -> None:
+        self.write(
+            "k.cu",
+            """extern "C" __global__ void k(int** table, int* optional, int* a, int* b, int side) {
+              (side ? a : b)[*(table ? *table : optional)] = 0;
+            }
+            """,
+        )
+        values = re.findall(r"k__cudamem_info\[\d+\] = \{([^}]*)", self.ptx("k.cu", "-O2"))[0]
+        description = bytes(map(int, values.split(","))) + bytes(64)
+        roots = struct.iter_unpack("IIHHI", description[48 + 5 * 8 :][: 4 * 16])
+        self.assertEqual({param for param, _, flags, *_ in roots if flags & USED_BY_LEAN}, {2, 3})
 
     def test_a_tensor_map_is_not_copied_to_local_memory(self) -> None:
         """CUTLASS leaves out `__grid_constant__` for clang."""

@@ -56,13 +56,11 @@ bool tensorFits(const ProofInput& input, const Root& root, const abi::RootInfo& 
 bool suitsLean(const Kernel& kernel, std::span<const Root> roots) {
   const std::span<const abi::RootInfo> infos = kernel.facts->roots;
   for (size_t i = 0; i < roots.size(); ++i) {
+    if (!isAligned(roots[i].address, infos[i].leanAlignment)) return false;
     if ((infos[i].flags & abi::kRootUsedByLean) == 0) continue;
     // Lean takes bounds to be final. A mapping may have others beside it, now or later.
     const bool mayGrow = roots[i].isSparse || (roots[i].isMapping && kernel.mayWait());
-    if (mayGrow || boundsForDevice(roots[i], infos[i]).size == 0 ||
-        !isAligned(roots[i].address, infos[i].leanAlignment)) {
-      return false;
-    }
+    if (mayGrow || boundsForDevice(roots[i], infos[i]).size == 0) return false;
   }
   return true;
 }
