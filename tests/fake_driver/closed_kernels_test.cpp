@@ -63,7 +63,24 @@ TEST_F(ClosedKernels, AWriteBesideABufferIsFoundAtTheLibrarysCall) {
     EXPECT_EQ(last.launch.value_or(core::LaunchInfo()).stack.at(0).line, line);
   }
   EXPECT_EQ(afterWriteAt(block, 0, 6), "");
-  EXPECT_FALSE(fake::state().enabledCallbacks.contains(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel));
+}
+
+TEST_F(ClosedKernels, LaunchesAreHeardOfUntilLibrariesHaveBeenQuietForAWhile) {
+  start();
+  const auto areHeardAfter = [&](unsigned launches) {
+    while (launches-- != 0) {
+      uncheckedCall(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, cuLaunchKernel_params{},
+                    [] { return CUDA_SUCCESS; });
+    }
+    return fake::state().enabledCallbacks.contains(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+  };
+  const CUdeviceptr block = allocate(100);
+  EXPECT_FALSE(areHeardAfter(0));
+  for (const uint32_t line : {1, 2}) {
+    EXPECT_EQ(afterWriteAt(block, 100, line), "out-of-bounds");
+    EXPECT_TRUE(areHeardAfter(15));
+    EXPECT_FALSE(areHeardAfter(1));
+  }
 }
 
 TEST_F(ClosedKernels, TheGapOfAStreamOrderedNeighbourIsLeftAlone) {

@@ -78,7 +78,7 @@ constexpr Row kAlways[] = {
     ROW(cuDevicePrimaryCtxReset, ),
     ROW(cuDevicePrimaryCtxReset, _v2),
 };
-// Hearing of every launch slows each one, so it is on only in a library's call, or once there
+// Hearing of every launch slows each one, so it is on only around libraries' calls, or once there
 // may be a kernel of ours.
 constexpr Row kLaunches[] = {
     STREAM_ROWS(cuLaunchKernel, ),
@@ -122,6 +122,9 @@ constexpr CUpti_CallbackId kLoads[] = {
 // We call this function to learn whether we still hear of calls.
 constexpr CUpti_CallbackId kHeartbeat = CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion;
 
+// Switching costs as much as hearing of several launches, and libraries' calls come in runs.
+constexpr unsigned kLaunchesAfterLibraries = 16;
+
 struct Subscription {
   const cuda::Driver* driver;
   Cupti cupti;
@@ -131,6 +134,7 @@ struct Subscription {
   std::atomic<bool> hearsWaits = false;
   std::mutex mutex;  // For switching callbacks on and off.
   unsigned threadsInLibraries = 0;
+  unsigned launchesLeft = 0;  // To hear of outside libraries. Zero if that is switched off.
 };
 
 constinit Subscription* subscription = nullptr;  // Never destroyed.
@@ -174,6 +178,17 @@ void afterLoad(CUpti_CallbackId id, const void* params) {
   }
 }
 
+bool isLaunch(CUpti_CallbackId id) { return std::ranges::count(kLaunches, id, &Row::id) != 0; }
+
+void afterLaunchOutsideLibraries() {
+  const std::lock_guard lock(subscription->mutex);
+  if (subscription->hearsLaunches || subscription->threadsInLibraries != 0 ||
+      subscription->launchesLeft == 0 || --subscription->launchesLeft != 0) {
+    return;
+  }
+  for (const Row& row : kLaunches) enable(row.id, false);
+}
+
 void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                 const void* data) {
   heardHeartbeat |= id == kHeartbeat;
@@ -187,15 +202,15 @@ void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
     } else if (result == CUDA_SUCCESS && !OwnCalls::areUnderWay() &&
                std::ranges::count(kLoads, id) != 0) {
       guarded([&] { afterLoad(id, call.functionParams); });
+    } else if (libraryCall == nullptr && isLaunch(id)) {
+      afterLaunchOutsideLibraries();
     }
     return;
   }
   isWatched = 0;
   if (OwnCalls::areUnderWay()) return;
-  // Another thread has switched it on, and may switch it off before this call has ended.
-  if (libraryCall == nullptr && !subscription->hearsLaunches &&
-      std::ranges::count(kLaunches, id, &Row::id) != 0)
-    return;
+  // It may be switched off before this call has ended.
+  if (libraryCall == nullptr && !subscription->hearsLaunches && isLaunch(id)) return;
   const auto found = subscription->handlings.find(id);
   core::Sanitizer* running = found != subscription->handlings.end() ? guarded(sanitizer) : nullptr;
   if (running == nullptr) return;
@@ -207,10 +222,11 @@ void setLibraryCall(const abi::CallSite* site) {
   const bool isInside = site != nullptr;
   if ((std::exchange(libraryCall, site) != nullptr) == isInside) return;
   const std::lock_guard lock(subscription->mutex);
-  unsigned& threads = subscription->threadsInLibraries;
-  if ((isInside ? threads++ : --threads) != 0 || subscription->hearsLaunches || !isAttached())
-    return;
-  for (const Row& row : kLaunches) enable(row.id, isInside);
+  subscription->threadsInLibraries += isInside ? 1 : -1;
+  if (!isInside || subscription->hearsLaunches) return;
+  if (std::exchange(subscription->launchesLeft, kLaunchesAfterLibraries) == 0 && isAttached()) {
+    for (const Row& row : kLaunches) enable(row.id);
+  }
 }
 
 }  // namespace
