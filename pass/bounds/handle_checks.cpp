@@ -1,6 +1,6 @@
 #include "bounds/handle_checks.h"
 
-#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -11,6 +11,7 @@
 #include "bounds/range_tests.h"
 #include "device/tensor_map.h"
 #include "ir/builder.h"
+#include "ir/narrowing.h"
 
 using namespace llvm;
 
@@ -54,15 +55,32 @@ std::optional<ParameterPlace> placeAmongParameters(Value* map, const Function& f
   return ParameterPlace{holder->getArgNo(), offsetBytes};
 }
 
-bool seemsWritten(const Argument& parameter) {
-  return any_of(instructions(*parameter.getParent()), [&](const Instruction& instruction) {
-    const auto* call = dyn_cast<CallBase>(&instruction);
-    if (!instruction.mayWriteToMemory() || (call != nullptr && call->isInlineAsm())) return false;
-    return any_of(instruction.operands(), [&](const Use& use) {
-      return getUnderlyingObject(use, /*MaxLookup=*/0) == &parameter &&
-             (call == nullptr || !call->onlyReadsMemory(use.getOperandNo()));
-    });
+bool writesThrough(const Use& address) {
+  auto& user = *cast<Instruction>(address.getUser());
+  const auto* call = dyn_cast<CallBase>(&user);
+  if (call == nullptr) return user.mayWriteToMemory();
+  if (!call->isInlineAsm())
+    return call->mayWriteToMemory() && !call->onlyReadsMemory(address.getOperandNo());
+  return any_of(accessesOf(user).list, [&](const Access& access) {
+    return !access.isRead() && access.addressOperand == address.getOperandNo();
   });
+}
+
+bool seemsWritten(const Argument& parameter) {
+  SmallSetVector<const Value*, 16> addresses;
+  addresses.insert(&parameter);
+  for (size_t next = 0; next < addresses.size(); ++next) {
+    for (const Use& use : addresses[next]->uses()) {
+      const User* user = use.getUser();
+      if (isa<GetElementPtrInst, CastInst, BinaryOperator, PHINode, SelectInst, FreezeInst>(user) ||
+          narrowingOf(*user)) {
+        addresses.insert(user);
+      } else if (writesThrough(use)) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 Value* runs(Instruction& instruction, const HandleAccess& access) {

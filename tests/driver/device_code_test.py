@@ -199,6 +199,26 @@ class DeviceCode(Workspace):
         for kernel in kernels:
             self.assertIn("cvta.param", kernel.split("\n}")[0])
 
+    def test_a_struct_that_is_written_is_copied_although_it_holds_a_tensor_map(self) -> None:
+        self.write(
+            "k.cu",
+            """#include <cuda.h>
+            struct Params { int count, values[15]; CUtensorMap map; };
+            __global__ void k(Params params, unsigned to, unsigned barrier, int* out) {
+              for (int* value = params.values; *value != 0; ++value) *value += threadIdx.x;
+              *out = params.values[params.count];
+              if (to != 0)
+                asm volatile("cp.async.bulk.tensor.1d.shared::cluster.global"
+                             ".mbarrier::complete_tx::bytes [%0], [%1, {%2}], [%3];"
+                             :: "r"(to), "l"(&params.map), "r"(0), "r"(barrier) : "memory");
+            }
+            """,
+        )
+        kernels = self.ptx("k.cu", "-O2").split(".entry ")[1:]
+        self.assertGreater(len(kernels), 1)
+        for kernel in kernels:
+            self.assertIn("__local_depot", kernel.split("\n}")[0])
+
     def test_a_skipped_bulk_copy_signals_the_barrier_that_it_named(self) -> None:
         self.write(
             "k.cu",
