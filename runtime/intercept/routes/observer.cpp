@@ -181,6 +181,7 @@ void afterLoad(CUpti_CallbackId id, const void* params) {
 bool isLaunch(CUpti_CallbackId id) { return std::ranges::count(kLaunches, id, &Row::id) != 0; }
 
 void afterLaunchOutsideLibraries() {
+  if (subscription->hearsLaunches) return;
   const std::lock_guard lock(subscription->mutex);
   if (subscription->hearsLaunches || subscription->threadsInLibraries != 0 ||
       subscription->launchesLeft == 0 || --subscription->launchesLeft != 0) {
@@ -224,9 +225,11 @@ void setLibraryCall(const abi::CallSite* site) {
   const std::lock_guard lock(subscription->mutex);
   subscription->threadsInLibraries += isInside ? 1 : -1;
   if (!isInside || subscription->hearsLaunches) return;
-  if (std::exchange(subscription->launchesLeft, kLaunchesAfterLibraries) == 0 && isAttached()) {
+  if (subscription->launchesLeft == 0) {
+    if (!isAttached()) return;
     for (const Row& row : kLaunches) enable(row.id);
   }
+  subscription->launchesLeft = kLaunchesAfterLibraries;
 }
 
 }  // namespace
