@@ -1,5 +1,7 @@
 #include "bounds/block_exits.h"
 
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 
@@ -44,12 +46,13 @@ bool mayWaitForOthers(const Instruction& instruction) {
 }
 
 // The start of the straight code that leads to the access, so that the answer is there in time.
-Instruction* placeOfPeek(Instruction& access, const Instruction& sign) {
+Instruction* placeOfPeek(Instruction& access, const Instruction& sign, const LoopInfo& loops) {
   for (Instruction* point = &access;;) {
     Instruction* before = point->getPrevNode();
     if (before == nullptr) {
       BasicBlock* from = point->getParent()->getSinglePredecessor();
-      before = from != nullptr ? from->getTerminator() : nullptr;
+      if (from != nullptr && loops.getLoopFor(from) == loops.getLoopFor(access.getParent()))
+        before = from->getTerminator();
     }
     if (before == nullptr || before == &sign || isa<PHINode>(before) || mayWaitForOthers(*before))
       return point;
@@ -105,8 +108,9 @@ void guardAgainstExits(const CheckedFunction& checked, const SourceMarks& marks,
   CallInst* sign = callLibrary(entry, LibraryFunction::ExitSign, {tag});
   Value* place = entry.CreateExtractValue(sign, 0);
   auto* stamp = cast<Instruction>(entry.CreateExtractValue(sign, 1));
+  const LoopInfo loops{DominatorTree(function)};
   const auto points = to_vector(
-      map_range(guarded, [&](Instruction* access) { return placeOfPeek(*access, *stamp); }));
+      map_range(guarded, [&](Instruction* access) { return placeOfPeek(*access, *stamp, loops); }));
 
   // All the questions come first: a guard replaces the value that its access loads.
   DenseMap<Instruction*, Value*> peeks;

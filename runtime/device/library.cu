@@ -151,7 +151,8 @@ CUDAMEM_COLD bool __cudamem_judge_exit(uint64_t address, uint32_t site, abi::Lau
                             .tag = tag,
                             .address = address,
                             .bounds = {rank, 0}};
-  if (rank >= blocksInCluster() || !ExitStamps(state(), tag, rank).hasAll()) return true;
+  if (rank == ownRank() || rank >= blocksInCluster() || !ExitStamps(state(), tag, rank).hasAll())
+    return true;
   if (!isSuppressed(*state(), violation)) record(*state(), violation);
   return false;
 }
