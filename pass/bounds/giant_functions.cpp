@@ -11,7 +11,7 @@
 
 #include "analysis/ptx_accesses.h"
 #include "bounds/device_library.h"
-#include "bounds/restarts.h"
+#include "bounds/fallback.h"
 #include "ir/checked_calls.h"
 
 using namespace llvm;

@@ -270,6 +270,20 @@ bool restarts(const GuardStep& step) {
           first.restartsIfGather);
 }
 
+// A region that is to be copied must stay one block, so no step inside it may restart.
+SmallVector<bool> whichRestart(ArrayRef<GuardStep> steps) {
+  SmallVector<bool> answers;
+  const Instruction* endOfCopy = nullptr;
+  for (const GuardStep& step : steps) {
+    const bool isCopied =
+        endOfCopy != nullptr && step.checks.front()->access.instruction->comesBefore(endOfCopy);
+    answers.push_back(!isCopied && restarts(step));
+    if (step.shape == GuardStep::Shape::Region && !answers.back())
+      endOfCopy = step.checks.back()->access.instruction;
+  }
+  return answers;
+}
+
 void emitRestart(const GuardStep& step) {
   const Check& first = *step.checks.front();
   BasicBlock* head = first.access.instruction->getParent();
@@ -342,9 +356,10 @@ void emitChecks(BasicBlock& block, const std::vector<Check>& checks, const Point
       }
     }
   }
+  const SmallVector<bool> restarting = whichRestart(steps);
   // Backwards, so that no step replaces a value that a step still to come was planned with.
-  for (const GuardStep& step : reverse(steps)) {
-    if (restarts(step)) {
+  for (const auto& [step, isRestart] : zip_equal(reverse(steps), reverse(restarting))) {
+    if (isRestart) {
       ++restartTests;
       emitRestart(step);
       continue;

@@ -3,7 +3,6 @@
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
@@ -24,9 +23,10 @@ using namespace llvm;
 namespace cudamem::pass {
 namespace {
 
-constexpr char kFallbackAttribute[] = "cudamem-fallback";
 constexpr unsigned kMaxUniformDepth = 12;
-constexpr uint64_t kMostCopiedBytes = 256;
+// The fallback's frame lies on top of the kernel's, and CUDA reserves 1 KiB for each thread. More
+// would take memory for every thread that the device can hold.
+constexpr uint64_t kMostCopiedBytes = 512;
 
 bool meetsOtherThreads(const Instruction& instruction) {
   return instruction.isVolatile() ||
@@ -56,13 +56,21 @@ bool isOnlyLoadedFrom(const Value* pointer) {
   });
 }
 
-// The address of a grid constant may matter, as a tensor map's does. In lifted code every struct is
-// one, however large, and a copy takes room on the stack of every thread that the device can hold.
+// The address of a grid constant may matter, as a tensor map's does.
 bool canBeCopied(const Argument& parameter) {
-  return !parameter.hasAttribute(kGridConstant) ||
-         (isOnlyLoadedFrom(&parameter) &&
-          parameter.getPassPointeeByValueCopySize(parameter.getParent()->getDataLayout()) <=
-              kMostCopiedBytes);
+  return !parameter.hasAttribute(kGridConstant) || isOnlyLoadedFrom(&parameter);
+}
+
+uint64_t copiedBytesOf(const Function& kernel) {
+  const DataLayout& layout = kernel.getDataLayout();
+  uint64_t bytes = 0;
+  for (const Argument& parameter : kernel.args())
+    bytes += parameter.getPassPointeeByValueCopySize(layout);
+  for (const Instruction& instruction : instructions(kernel)) {
+    if (const auto* variable = dyn_cast<AllocaInst>(&instruction))
+      bytes += variable->getAllocationSize(layout).value_or(TypeSize::getFixed(UINT32_MAX));
+  }
+  return bytes;
 }
 
 bool canCallItself(const Function& kernel) {
@@ -74,6 +82,7 @@ bool canCallItself(const Function& kernel) {
         return call == nullptr || !call->getFunction()->getName().starts_with("__cudamem_");
       });
   return !usesHeap && all_of(kernel.args(), canBeCopied) &&
+         copiedBytesOf(kernel) <= kMostCopiedBytes &&
          none_of(instructions(kernel), [](const Instruction& instruction) {
            const auto* call = dyn_cast<CallInst>(&instruction);
            if (call == nullptr || call->isInlineAsm()) return false;
@@ -173,20 +182,6 @@ class Planner {
   Instruction* meeting_ = nullptr;  // Comes before every barrier and warp operation.
 };
 
-// For a call that may return, ptxas saves the convergence barriers of the loops that it is reached
-// from, in each of their rounds.
-void endThreadAtReturns(Function& function) {
-  for (BasicBlock& block : function) {
-    auto* exit = dyn_cast<ReturnInst>(block.getTerminator());
-    if (exit == nullptr) continue;
-    IRBuilder<> builder(exit);
-    builder.CreateCall(
-        InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), "exit;", "", true));
-    changeToUnreachable(exit);
-  }
-  function.setDoesNotReturn();
-}
-
 }  // namespace
 
 BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteTable& sites) {
@@ -221,58 +216,6 @@ BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteT
     ReplaceInstWithInst(head->getTerminator(), branch);
   }
   return restart;
-}
-
-Function* makeFallback(Function& kernel) {
-  Function* fallback = declareChecked(kernel);
-  copyBodyToChecked(kernel, *fallback);
-  fallback->setCallingConv(CallingConv::C);
-  fallback->setLinkage(GlobalValue::InternalLinkage);
-  dropKernelAttributes(*fallback);
-  for (const Argument& parameter : fallback->args())
-    fallback->removeParamAttr(parameter.getArgNo(), kGridConstant);
-  fallback->addFnAttr(Attribute::NoInline);
-  fallback->addFnAttr(kFallbackAttribute);
-  return fallback;
-}
-
-bool isFallback(const Function& function) { return function.hasFnAttribute(kFallbackAttribute); }
-
-void finishRestarts(const CheckedFunction& lean, BasicBlock& restart, Function& fallback,
-                    SiteTable& sites) {
-  // Like Full, the fallback copes with any bounds, so it adds no condition for running Lean.
-  const CheckedFunction full{lean.function, lean.options, abi::Variant::Full, lean.roots,
-                             lean.kernelId};
-  PointerOrigins origins(lean.function, lean.roots);
-  BoundsBuilder bounds(full, origins, sites);
-  endThreadAtReturns(fallback);
-  restart.getTerminator()->eraseFromParent();
-  IRBuilder<> builder(&restart);
-  if (DISubprogram* scope = lean.function.getSubprogram()) {
-    builder.SetCurrentDebugLocation(DILocation::get(scope->getContext(), 0, 0, scope));
-  }
-
-  const unsigned context = firstAddedParameter(fallback);
-  SmallVector<Value*> arguments(fallback.arg_size(), builder.getInt64(0));
-  arguments[context + kTagPart] = bounds.launchTag();
-  for (unsigned index = 0; index < context; ++index) {
-    Argument* parameter = lean.function.getArg(index);
-    arguments[index] = parameter;
-    const std::optional<unsigned> first = boundsParameter(fallback, index);
-    if (!first || parameter->use_empty()) continue;
-    if (origins.rootOf(parameter, abi::Space::Unknown).kind != kKernelParameter) {
-      static_assert(abi::rootBounds(1, abi::RootState::Unresolved).base == 1);
-      arguments[*first] = builder.CreateAnd(builder.CreatePtrToInt(parameter, builder.getInt64Ty()),
-                                            abi::kAddressMask);
-      continue;
-    }
-    const BoundsValues known = bounds.boundsOf(parameter, abi::Space::Unknown);
-    arguments[*first] = known.base;
-    arguments[*first + 1] = known.size;
-  }
-  builder.CreateCall(&fallback, arguments)
-      ->setAttributes(fallback.getAttributes().removeFnAttributes(fallback.getContext()));
-  builder.CreateUnreachable();
 }
 
 }  // namespace cudamem::pass

@@ -22,12 +22,4 @@ namespace cudamem::pass {
 // lookup or test leads to, which is empty so far, or null.
 llvm::BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteTable& sites);
 
-// A function with the body of the unchecked kernel, ready to be checked as a callee.
-llvm::Function* makeFallback(llvm::Function& kernel);
-bool isFallback(const llvm::Function& function);
-
-// Fills that block, once the kernel has its checks.
-void finishRestarts(const CheckedFunction& lean, llvm::BasicBlock& restart,
-                    llvm::Function& fallback, SiteTable& sites);
-
 }  // namespace cudamem::pass

@@ -7,6 +7,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include "bounds/fallback.h"
 #include "bounds/handle_checks.h"
 #include "bounds/restarts.h"
 #include "image/image_writer.h"
@@ -148,9 +149,9 @@ CheckedSummary KernelVariants::checkLean(const SourceMarks& marks, SiteTable& si
   const CheckedSummary summary = checkFunction(lean, marks, sites);
   removeUnreachableBlocks(*lean_);
   if (restart == nullptr) return summary;
-  Function* fallback = makeFallback(*kernel_);
-  const bool readsTable = checkFunction({*fallback, *options_}, marks, sites).readsTable;
-  finishRestarts(lean, *cast<BasicBlock>(restart), *fallback, sites);
+  const Fallback fallback = makeFallback(*kernel_, plan_.roots);
+  const bool readsTable = checkFunction({*fallback.function, *options_}, marks, sites).readsTable;
+  callFallback(lean, *cast<BasicBlock>(restart), fallback, sites);
   return {.checksAnything = true, .readsTable = summary.readsTable || readsTable};
 }
 

@@ -10,7 +10,7 @@
 #include "analysis/accesses.h"
 #include "analysis/first_changes.h"
 #include "bounds/device_library.h"
-#include "bounds/restarts.h"
+#include "bounds/fallback.h"
 #include "ir/checked_calls.h"
 #include "variants/unlikely_edges.h"
 

@@ -61,3 +61,62 @@ done:
   store i32 %first, ptr %out
   ret void
 }
+
+; The copy gets the launch's bounds of pointers that came as integers or in a struct.
+; CHECK-LABEL: define weak_odr ptx_kernel void @integers__cudamem_lean_
+; CHECK: cudamem.restart:
+; CHECK: call void @integers__cudamem_v{{[0-9]+}}(i64 %address, ptr byval({ i64, ptr }) %holder,
+; CHECK-SAME: ptr %{{[0-9]+}}, ptr %{{[0-9]+}}, i64 %{{[0-9]+}}, i64 0, i64 0, i64 0,
+; CHECK-SAME: i64 %{{[0-9]+}}, i64 %{{[0-9]+}}, i64 0, i64 %{{[0-9]+}}, i64 %{{[0-9]+}}, i64 0)
+define ptx_kernel void @integers(i64 %address, ptr byval({ i64, ptr }) %holder) {
+entry:
+  %links = inttoptr i64 %address to ptr
+  %field = getelementptr inbounds i8, ptr %holder, i64 8
+  %out = load ptr, ptr %field
+  br label %walk
+walk:
+  %at = phi i32 [ 0, %entry ], [ %next, %walk ]
+  %link = getelementptr i32, ptr %links, i32 %at
+  %next = load i32, ptr %link
+  %ends = icmp eq i32 %next, 0
+  br i1 %ends, label %done, label %walk
+done:
+  %result = getelementptr i32, ptr %out, i32 %at
+  store i32 1, ptr %result
+  ret void
+}
+
+; A second frame of this size would take gigabytes of the device's memory.
+; CHECK-LABEL: define weak_odr ptx_kernel void @roomy__cudamem_lean_
+; CHECK-NOT: cudamem.restart
+; CHECK: {{^}}}
+define ptx_kernel void @roomy(ptr %table, i32 %at) {
+  %trail = alloca [4096 x i32]
+  %row = load ptr, ptr %table
+  %mark = getelementptr i32, ptr %trail, i32 %at
+  %value = load i32, ptr %mark
+  store i32 %value, ptr %row
+  ret void
+}
+
+; The predicated store keeps its region from restarting, so the gather inside must not split it.
+; CHECK-LABEL: define weak_odr ptx_kernel void @enclosed__cudamem_lean_
+; CHECK: cudamem.region{{[0-9]*}}.checked:
+define ptx_kernel void @enclosed(ptr %links, ptr %a, ptr %b, ptr %c, i32 %flag) {
+entry:
+  br label %walk
+walk:
+  %at = phi i32 [ 0, %entry ], [ %next, %walk ]
+  %link = getelementptr i32, ptr %links, i32 %at
+  %next = load i32, ptr %link
+  %ends = icmp eq i32 %next, 0
+  br i1 %ends, label %done, label %walk
+done:
+  %first = getelementptr i32, ptr %a, i32 %at
+  %index = load i32, ptr %first
+  %second = getelementptr i32, ptr %b, i32 %index
+  %value = load i32, ptr %second
+  %third = getelementptr i32, ptr %c, i32 %at
+  call void asm sideeffect "{.reg .pred p; setp.ne.b32 p, $2, 0; @p st.global.u32 [$0], $1;}", "l,r,r"(ptr %third, i32 %value, i32 %flag)
+  ret void
+}
