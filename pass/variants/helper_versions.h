@@ -1,7 +1,7 @@
 // Makes the plain and the checked version of each device function that was not inlined.
 //
 //   f(p)   ->   f__cudamem_plain(p)                                       called by Plain
-//               f__cudamem_v2(p, tag, caller, scope, depth, bounds)          called by the others
+//               f__cudamem_v3(p, tag, caller, scope, depth, bounds)          called by the others
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>

@@ -7,7 +7,7 @@
 namespace cudamem::abi {
 
 // Raised whenever a layout or a meaning in this folder changes.
-inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kVersion = 3;
 
 // Names a site or a variable: its module's id above its index there. Zero names nothing.
 using Handle = uint64_t;
@@ -175,7 +175,7 @@ struct AddressRange {
 
 // One per device, in device memory. Every address in it is one that the device can use.
 struct State {
-  uint64_t directory;      // uint64_t[kDirectorySlots]: see table.h.
+  uint64_t directory;      // See table.h.
   uint64_t fastDirectory;  // The same, or an all-zero one to send every lookup down the slow path.
   uint64_t slots;          // Slot[slotCount]
   uint64_t ring;           // Record[ringRecords], mapped

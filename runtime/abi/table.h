@@ -7,9 +7,10 @@
 //   FormerBlock formers[formerCount] | Layout layouts[layoutCount]
 //
 // Its entries are sorted, do not overlap, and are all those that come within kNearBytes of the
-// chunk, gap included. index[g] is the offset from the leaf's start, in 16-byte units, of the first
-// entry without kSlowFlags that ends after granule g begins, or of the last. So a lookup is three
-// loads. Leaves never change: the host writes a new one, and then the slot.
+// chunk, gap included. index[g] is the offset from the leaf's start, in 16-byte units, of an entry
+// without kSlowFlags, or zero. If any such entries reach into granule g, it is the last of them. So
+// a lookup is three loads and no branch. Leaves never change: the host writes a new one, and then
+// the slot.
 #pragma once
 
 #include <cstdint>
@@ -20,9 +21,22 @@ inline constexpr unsigned kChunkShift = 21;
 inline constexpr uint64_t kChunkBytes = uint64_t{1} << kChunkShift;
 inline constexpr uint32_t kDirectorySlots = 1U << 18;
 
-// A link is zero, or a leaf's address with the leaf's granule shift in its low bits.
+// A link has a leaf's address, and in its low bits the shift that gives a granule's number. It is
+// stored xor that of the empty leaf, whose zeros begin the directory, so an unused slot is zero.
 inline constexpr uint64_t kLeafAlignment = 32;
 inline constexpr uint64_t kLinkShiftMask = kLeafAlignment - 1;
+inline constexpr uint64_t kFirstSlotOffset = 256;
+inline constexpr uint64_t kDirectoryBytes = kFirstSlotOffset + kDirectorySlots * sizeof(uint64_t);
+
+constexpr uint64_t makeLink(uint64_t directory, uint64_t leaf, unsigned shift) {
+  return (leaf | shift) ^ (directory | kChunkShift);
+}
+constexpr uint32_t shiftOf(uint64_t link) {
+  return (static_cast<uint32_t>(link) ^ kChunkShift) & kLinkShiftMask;
+}
+constexpr uint64_t leafOf(uint64_t directory, uint64_t link) {
+  return (link & ~kLinkShiftMask) ^ directory;
+}
 
 // Unused bytes behind each allocation that has kHasGap.
 inline constexpr uint64_t kGapBytes = 4096;
@@ -30,14 +44,15 @@ inline constexpr uint64_t kGapBytes = 4096;
 inline constexpr uint64_t kNearBytes = 16;
 
 struct LeafHeader {
-  uint64_t chunk;  // address >> kChunkShift
-  uint64_t next;   // A link.
+  uint64_t noEntry[2];  // Zeros, where an index of zero leads.
+  uint64_t chunk;       // address >> kChunkShift
+  uint64_t next;        // A link.
   uint32_t count;
   uint32_t entriesOffsetBytes;
   uint32_t formerCount;  // This or `count` is at least one.
   uint32_t layoutCount;
 };
-static_assert(sizeof(LeafHeader) == 32);
+static_assert(sizeof(LeafHeader) == 48);
 
 enum EntryFlag : uint16_t {
   kHasGap = 1 << 0,
@@ -53,7 +68,7 @@ enum EntryFlag : uint16_t {
   kSparse = 1 << 10,       // Such a run that does not fill its reservation.
   kHasLayout = 1 << 11,    // One of the leaf's layouts holds it.
 };
-// The inline lookup leaves entries with these flags to the slow one.
+// The index leaves entries with these flags to the slow lookup.
 inline constexpr uint16_t kSlowFlags =
     kFreed | kFiller | kReadOnly | kSeam | kBesideFormer | kForeign | kSparse | kHasLayout;
 

@@ -178,6 +178,7 @@ struct KernelNode {
   bool isCooperative = false;
   // The host can change it in an executable graph, and the device cannot.
   bool isPatchable = false;
+  bool mayBeLent = false;  // The program can get at its parameters by a call that we do not see.
 };
 
 // Zeroed host memory that the device can reach. It stays readable until the Device is destroyed,
@@ -261,6 +262,8 @@ class Device {
   virtual Status synchronize() = 0;
   // The same, but fails during the captures that make cudaFree fail.
   virtual Status synchronizeAsFreeDoes() { return synchronize(); }
+  // The same, and quicker, but invalidates every open capture.
+  virtual Status synchronizeContext() { return synchronize(); }
   // Gives kNotReady if time runs out. Invalidates every open capture.
   virtual Status synchronizeFor(std::chrono::milliseconds limit) = 0;
   virtual Status synchronizeStream(StreamHandle stream) = 0;

@@ -34,6 +34,7 @@ Loaded load() {
 #define CUDAMEM_BIND(name) bind(library, CUDAMEM_QUOTE(name), loaded.driver.name, loaded.problem);
   CUDAMEM_DRIVER_FUNCTIONS(CUDAMEM_BIND)
 #undef CUDAMEM_BIND
+  loaded.driver.hasNodeGetParams = dlsym(library, "cuGraphNodeGetParams") != nullptr;
   return loaded;
 }
 

@@ -16,6 +16,7 @@ namespace cudamem::cuda {
   X(cuCtxGetLimit)                               \
   X(cuCtxPopCurrent)                             \
   X(cuCtxPushCurrent)                            \
+  X(cuCtxSynchronize)                            \
   X(cuCtxRecordEvent)                            \
   X(cuCtxSetLimit)                               \
   X(cuDeviceGetAttribute)                        \
@@ -94,6 +95,7 @@ struct Driver {
 #define CUDAMEM_DECLARE(name) decltype(&::name) name = nullptr;
   CUDAMEM_DRIVER_FUNCTIONS(CUDAMEM_DECLARE)
 #undef CUDAMEM_DECLARE
+  bool hasNodeGetParams = false;  // A function that is newer than our headers.
 };
 
 // Loads the library without initialising CUDA. Gives null, and says why in `problem`, if it is

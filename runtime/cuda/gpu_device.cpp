@@ -219,6 +219,10 @@ class GpuDevice final : public core::Device {
     return withContextCurrent([&] { return driver_.cuMemFree(token); });
   }
 
+  Status synchronizeContext() override {
+    return withContextCurrent([&] { return driver_.cuCtxSynchronize(); });
+  }
+
   Status synchronizeStream(core::StreamHandle stream) override {
     return inStream([&] { return driver_.cuStreamSynchronize(streamOf(stream)); });
   }

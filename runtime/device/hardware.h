@@ -23,6 +23,22 @@ inline T& global(uint64_t address) {
   return *(T*)reinterpret_cast<GlobalPointer>(address);  // NOLINT: only a C cast changes the space.
 }
 
+// From the array at `offsetBytes` from `base`, in fewer instructions than LLVM would choose.
+template <class T>
+inline T loadElement(uint64_t base, uint32_t offsetBytes, uint32_t index) {
+  uint64_t address = 0;
+  asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(address) : "r"(index), "n"(sizeof(T)), "l"(base));
+  if constexpr (sizeof(T) == 2 * sizeof(uint64_t)) {
+    uint64_t words[2] = {};
+    asm("ld.global.v2.u64 {%0, %1}, [%2];"
+        : "=l"(words[0]), "=l"(words[1])
+        : "l"(address + offsetBytes));
+    return __builtin_bit_cast(T, words);
+  } else {
+    return global<const T>(address + offsetBytes);
+  }
+}
+
 // Null in an image that the runtime has not seen; it then behaves as if it were not checked.
 inline abi::State* state() {
   return __cudamem_state == 0 ? nullptr : &global<abi::State>(__cudamem_state);

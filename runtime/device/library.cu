@@ -52,12 +52,16 @@ struct FoundBounds {
   uint32_t isFound;
 };
 
-// The bounds of an aligned root that is well inside an ordinary live allocation.
+// The bounds of a root that is well inside an ordinary live allocation, if both are so aligned.
 CUDAMEM_HOT FoundBounds __cudamem_find(uint64_t directory, const void* root, uint32_t alignment) {
   const auto address = reinterpret_cast<uint64_t>(root);
-  const auto [bounds, isFound] =
-      findQuickly(directory, address, []<class T>(uint64_t at, T) { return global<const T>(at); });
-  return {bounds.base, bounds.size, isFound && (address & (alignment - 1)) == 0 ? 1U : 0U};
+  const auto [bounds, isFound] = findQuickly(
+      directory, address, []<class T>(uint64_t base, uint32_t offsetBytes, uint32_t index, T) {
+        return loadElement<T>(base, offsetBytes, index);
+      });
+  const bool isAligned = ((address | bounds.base) & (alignment - 1)) == 0;
+  return {bounds.base, bounds.size,
+          static_cast<uint32_t>(isFound) & static_cast<uint32_t>(isAligned)};
 }
 
 CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scope, uint32_t launch,
@@ -66,7 +70,8 @@ CUDAMEM_COLD abi::NamedBounds __cudamem_lookup_slow(uint64_t root, uint64_t scop
   if (current == nullptr || isOnChip(root)) return findVariable(scope, root);
   // A slot that is out of date leads to no live owner, and then each access asks afresh.
   const auto link = global<const uint64_t>(directorySlot(current->directory, root));
-  abi::Entry owner = ownerFor(neighboursFrom(link, root), root, {launch, current->oldestLaunch});
+  abi::Entry owner = ownerFor(neighboursFrom(current->directory, link, root), root,
+                              {launch, current->oldestLaunch});
   if (owner.base == 0 && !mayBeFreed) owner = Heap::entryAt(Heap(*current).find(root));
   constexpr uint16_t kJudgeEachAccess = abi::kFreed | abi::kForeign | abi::kFiller |
                                         abi::kReadOnly | abi::kShadowed | abi::kHasLayout;
@@ -142,6 +147,7 @@ CUDAMEM_HOT uint64_t __cudamem_peek(uint64_t place) {
   return place != 0 ? readFresh(global<uint64_t>(place)) : 0;
 }
 
+// Returns whether to perform an access that may be to another block's shared memory.
 CUDAMEM_COLD bool __cudamem_judge_exit(uint64_t address, uint32_t site, abi::LaunchTag tag,
                                        abi::Handle caller) {
   const uint32_t rank = rankAt(address);
@@ -155,12 +161,6 @@ CUDAMEM_COLD bool __cudamem_judge_exit(uint64_t address, uint32_t site, abi::Lau
     return true;
   if (!isSuppressed(*state(), violation)) record(*state(), violation);
   return false;
-}
-
-// Returns whether to perform an access that may be to another block's shared memory.
-CUDAMEM_HOT bool __cudamem_reach(uint64_t peeked, uint64_t stamp, uint64_t address, uint32_t site,
-                                 abi::LaunchTag tag, abi::Handle caller) {
-  return __builtin_expect(peeked != stamp, 1) || __cudamem_judge_exit(address, site, tag, caller);
 }
 
 // Records faults that a kernel has already skipped, against bounds that are final.

@@ -20,15 +20,12 @@ inline T loadFresh(uint64_t address) {
   return *at<const volatile T>(address);
 }
 
-inline uint64_t directorySlot(uint64_t directory, uint64_t address) {
-  const auto slot = static_cast<uint32_t>(address >> abi::kChunkShift) % abi::kDirectorySlots;
-  return directory + uint64_t{slot} * sizeof(uint64_t);
+inline uint32_t slotOf(uint64_t address) {
+  return static_cast<uint32_t>(address >> abi::kChunkShift) % abi::kDirectorySlots;
 }
 
-inline uint64_t indexSlot(uint64_t link, uint64_t address) {
-  const uint32_t granule =
-      (static_cast<uint32_t>(address) % abi::kChunkBytes) >> (link & abi::kLinkShiftMask);
-  return (link & ~abi::kLinkShiftMask) + sizeof(abi::LeafHeader) + granule * sizeof(uint16_t);
+inline uint64_t directorySlot(uint64_t directory, uint64_t address) {
+  return directory + abi::kFirstSlotOffset + uint64_t{slotOf(address)} * sizeof(uint64_t);
 }
 
 struct QuickFind {
@@ -37,18 +34,16 @@ struct QuickFind {
 };
 
 // The common case in three cached loads: a root strictly inside an ordinary live allocation. For
-// any other, the slow lookup must decide. `load(address, T{})` reads the table.
+// any other, the slow lookup must decide. `load(base, offsetBytes, index, T{})` reads
+// an element of the array at that offset.
 template <class Load>
 inline QuickFind findQuickly(uint64_t directory, uint64_t root, Load load) {
-  const uint64_t slot = load(directorySlot(directory, root), uint64_t{});
-  // Without a branch, several lookups overlap. The directory is large enough to be read as a leaf.
-  const uint64_t link = slot != 0 ? slot : directory | abi::kChunkShift;
-  const uint64_t units = load(indexSlot(link, root), uint16_t{});
-  const abi::Entry entry =
-      load((link & ~abi::kLinkShiftMask) + units * sizeof(abi::Entry), abi::Entry{});
-  const bool hit =
-      slot != 0 && root - entry.base < entry.size() && (entry.flags() & abi::kSlowFlags) == 0;
-  return {{entry.base, entry.size()}, hit};
+  const uint64_t link = load(directory, abi::kFirstSlotOffset, slotOf(root), uint64_t{});
+  const uint64_t leaf = abi::leafOf(directory, link);
+  const uint32_t granule = static_cast<uint32_t>(root % abi::kChunkBytes) >> abi::shiftOf(link);
+  const uint32_t units = load(leaf, sizeof(abi::LeafHeader), granule, uint16_t{});
+  const abi::Entry entry = load(leaf, 0, units, abi::Entry{});
+  return {{entry.base, entry.size()}, root - entry.base < entry.size()};
 }
 
 // How many of the `count` sorted items from `first` on begin at or below the address.
@@ -82,9 +77,9 @@ struct Neighbours {
 };
 
 // `link` is what the address's directory slot holds. Leaves do not change, so they may be cached.
-inline Neighbours neighboursFrom(uint64_t link, uint64_t address) {
+inline Neighbours neighboursFrom(uint64_t directory, uint64_t link, uint64_t address) {
   while (link != 0) {
-    const uint64_t leaf = link & ~abi::kLinkShiftMask;
+    const uint64_t leaf = abi::leafOf(directory, link);
     const abi::LeafHeader& header = *at<const abi::LeafHeader>(leaf);
     if (header.chunk == address >> abi::kChunkShift) {
       const uint64_t first = leaf + header.entriesOffsetBytes;
@@ -97,7 +92,7 @@ inline Neighbours neighboursFrom(uint64_t link, uint64_t address) {
 }
 
 inline Neighbours findNeighbours(uint64_t directory, uint64_t address) {
-  return neighboursFrom(loadFresh<uint64_t>(directorySlot(directory, address)), address);
+  return neighboursFrom(directory, loadFresh<uint64_t>(directorySlot(directory, address)), address);
 }
 
 // That of the allocation which holds the address, or one of no size.

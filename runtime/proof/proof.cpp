@@ -13,6 +13,7 @@ namespace cudamem::proof {
 namespace {
 
 constexpr size_t kMaxCachedLaunches = 8192;
+constexpr size_t kSightingSlots = 4 * kMaxCachedLaunches;
 constexpr size_t kShapeWords = 4;
 
 // Once misses outnumber hits by this much, or have cost this much, a small launch is proved only
@@ -76,10 +77,9 @@ struct LaunchProof::Impl {
       return hash >> 32;
     }
   };
-  struct Entry {
-    Outcome outcome;
-    bool isEvaluated = false;
-    unsigned sightings = 0;
+  struct Sightings {
+    uint16_t tag;
+    uint16_t count;
   };
 
   explicit Impl(Program decoded) : program(std::move(decoded)) {}
@@ -98,6 +98,17 @@ struct LaunchProof::Impl {
     const auto iterations = static_cast<double>(std::max<uint64_t>(lastLongestLoop, 1));
     return iterations * std::max(threadsOf(shape) / kThreadsPerStep, 1.0) >=
            static_cast<double>(lastWork);
+  }
+
+  // How often the launch has come without being proved. Most never come again, so they get no place
+  // in the cache.
+  unsigned countSighting(const Key& key) {
+    sightings.resize(kSightingSlots);
+    const size_t hash = KeyHash()(key);
+    const auto tag = static_cast<uint16_t>(hash / kSightingSlots);
+    Sightings& seen = sightings[hash % kSightingSlots];
+    if (seen.tag != tag) seen = {tag, 0};
+    return ++seen.count;
   }
 
   Outcome prove(Solver& solver, const LaunchShape& shape, const Key& key) const {
@@ -126,7 +137,8 @@ struct LaunchProof::Impl {
 
   std::mutex mutex;
   std::vector<std::unique_ptr<Solver>> idleSolvers;
-  std::unordered_map<Key, Entry, KeyHash> cache;
+  std::unordered_map<Key, Outcome, KeyHash> cache;
+  std::vector<Sightings> sightings;
   uint64_t debt = 0;  // Recent misses, less hits.
   uint64_t lastWork = 0;
   uint64_t lastLongestLoop = 0;
@@ -154,14 +166,13 @@ Outcome LaunchProof::evaluate(const LaunchShape& shape, const void* const* param
   Impl& self = *impl_;
   const Impl::Key key = self.keyOf(shape, params);
   std::unique_lock lock(self.mutex);
-  if (self.cache.size() >= kMaxCachedLaunches) self.cache.clear();
-  Impl::Entry& entry = self.cache[key];
-  if (entry.isEvaluated) {
+  if (const auto known = self.cache.find(key); known != self.cache.end()) {
     if (self.debt > 0) --self.debt;
-    return entry.outcome;
+    return known->second;
   }
   self.debt = std::min(self.debt + 1, kPatience + 1);
-  if (++entry.sightings < kSightingsToProve && runs == Runs::Once && !self.isWorthProving(shape))
+  if (runs == Runs::Once && !self.isWorthProving(shape) &&
+      self.countSighting(key) < kSightingsToProve)
     return {};
 
   std::unique_ptr<Solver> solver;
@@ -176,7 +187,8 @@ Outcome LaunchProof::evaluate(const LaunchShape& shape, const void* const* param
   self.lastWork = solver->work();
   self.lastLongestLoop = solver->longestLoop();
   self.idleSolvers.push_back(std::move(solver));
-  self.cache[key] = {.outcome = outcome, .isEvaluated = true};
+  if (self.cache.size() >= kMaxCachedLaunches) self.cache.clear();
+  self.cache[key] = outcome;
   return outcome;
 }
 

@@ -9,27 +9,6 @@ uint64_t saturatingMinus(uint64_t value, uint64_t amount) {
   return value - std::min(value, amount);
 }
 
-// The first block whose extent ends after the address.
-template <class Blocks>
-auto firstEndingAfter(Blocks& blocks, uint64_t address) {
-  const auto above = blocks.upper_bound(address);
-  if (above == blocks.begin()) return above;
-  const auto below = std::prev(above);
-  return below->second.extent().end > address ? below : above;
-}
-
-template <class Blocks>
-auto* holding(Blocks& blocks, uint64_t address) {
-  const auto found = firstEndingAfter(blocks, address);
-  return found != blocks.end() && found->first <= address ? &found->second : nullptr;
-}
-
-template <class Blocks>
-Block* startingAt(Blocks& blocks, uint64_t base) {
-  const auto found = blocks.find(base);
-  return found != blocks.end() ? &found->second : nullptr;
-}
-
 abi::Entry entryOf(const Block& block, bool isForeign = false) {
   const unsigned flags =
       (block.hasGap ? abi::kHasGap : 0) | (block.isFreed ? abi::kFreed : 0) |
@@ -54,8 +33,11 @@ bool comesNear(abi::Entry entry, abi::AddressRange window) {
 }
 
 void TableChanges::touch(abi::AddressRange range) {
-  dirtyChunks.add(chunksNear(range));
-  if (dirtyRanges.size() < kMostRanges) dirtyRanges.push_back(range);
+  if (dirtyRanges.size() < kMostRanges) {
+    dirtyRanges.push_back(range);
+  } else {
+    otherDirtyChunks.add(chunksNear(range));
+  }
   isPending.store(true, std::memory_order_release);
 }
 
@@ -80,18 +62,18 @@ void AllocationMap::giveUp(abi::AddressRange range) {
 }
 
 uint64_t AllocationMap::insert(Block block) {
-  auto next = firstEndingAfter(blocks_, block.base);
+  auto next = blocks_.firstEndingAfter(block.base);
   while (next != blocks_.end() && next->first < block.extent().end) next = erase(next);
   block.serial = ++serials_;
   if (block.kind == MemoryKind::Mapping) hasMappings_ = true;
   hasLayouts_ |= block.isShadowed || block.pitchBytes != 0;
   touch(block.range());
-  blocks_.emplace_hint(next, block.base, std::move(block));
+  blocks_.insert(next, std::move(block));
   return serials_;
 }
 
 abi::AddressRange AllocationMap::betweenVariables(abi::AddressRange range, uint64_t address) const {
-  for (auto next = firstEndingAfter(blocks_, range.begin);
+  for (auto next = blocks_.firstEndingAfter(range.begin);
        next != blocks_.end() && next->first < range.end; ++next) {
     const Block& block = next->second;
     if (block.kind != MemoryKind::Variable) continue;
@@ -104,7 +86,7 @@ abi::AddressRange AllocationMap::betweenVariables(abi::AddressRange range, uint6
 void AllocationMap::join(Block block, Join which) {
   const uint64_t reach = which == Join::Touching ? 1 : 0;
   abi::AddressRange run = block.range();
-  auto next = firstEndingAfter(blocks_, saturatingMinus(run.begin, reach));
+  auto next = blocks_.firstEndingAfter(saturatingMinus(run.begin, reach));
   while (next != blocks_.end() && next->first < block.end() + reach) {
     const Block& other = next->second;
     if (other.kind != block.kind || other.isFreed) {
@@ -126,7 +108,7 @@ void AllocationMap::join(Block block, Join which) {
 }
 
 void AllocationMap::carve(abi::AddressRange range) {
-  auto next = firstEndingAfter(blocks_, range.begin);
+  auto next = blocks_.firstEndingAfter(range.begin);
   while (next != blocks_.end() && next->first < range.end) {
     const Block whole = std::move(next->second);
     next = blocks_.erase(next);
@@ -135,11 +117,12 @@ void AllocationMap::carve(abi::AddressRange range) {
          {abi::AddressRange{whole.base, std::min(range.begin, whole.end())},
           abi::AddressRange{range.end, whole.end()}}) {
       if (side.begin >= side.end) continue;
-      Block& piece = blocks_.emplace_hint(next, side.begin, whole)->second;
+      Block piece = whole;
       piece.base = side.begin;
       piece.sizeBytes = side.end - side.begin;
       piece.extraBytes = 0;
       piece.hasGap = piece.isShadowed = false;
+      blocks_.insert(next, std::move(piece));
     }
   }
   eraseMarks(range);
@@ -156,7 +139,7 @@ void AllocationMap::markFreed(uint64_t base, StackId stack) {
 }
 
 void AllocationMap::markReleased(uint64_t base) {
-  Block& block = blocks_.at(base);
+  Block& block = *edit(base);
   block.release();
   block.serial = ++serials_;
 }
@@ -169,19 +152,19 @@ void AllocationMap::setWhollyWritten(uint64_t base, bool isWhollyWritten) {
 }
 
 void AllocationMap::erase(abi::AddressRange range) {
-  auto next = firstEndingAfter(blocks_, range.begin);
+  auto next = blocks_.firstEndingAfter(range.begin);
   while (next != blocks_.end() && next->first < range.end) next = erase(next);
 }
 
 std::optional<Block> AllocationMap::erase(uint64_t base) {
-  const auto found = blocks_.find(base);
-  if (found == blocks_.end()) return std::nullopt;
+  const auto found = blocks_.firstEndingAfter(base);
+  if (found == blocks_.end() || found->first != base) return std::nullopt;
   Block block = found->second;
   erase(found);
   return block;
 }
 
-AllocationMap::Blocks::iterator AllocationMap::erase(Blocks::iterator position) {
+BlockMap::Iterator AllocationMap::erase(BlockMap::Iterator position) {
   const Block& block = position->second;
   if (block.hasMarks) eraseMarks(block.range());
   if (block.isFreed) {
@@ -193,7 +176,7 @@ AllocationMap::Blocks::iterator AllocationMap::erase(Blocks::iterator position) 
 }
 
 bool AllocationMap::insertMark(Block mark) {
-  Block* pool = holding(blocks_, mark.base);
+  Block* pool = blocks_.holding(mark.base);
   if (pool == nullptr || pool->isFreed || mark.base >= pool->end() || mark.sizeBytes == 0 ||
       mark.sizeBytes > pool->end() - mark.base) {
     return false;
@@ -204,8 +187,7 @@ bool AllocationMap::insertMark(Block mark) {
   touch(mark.range());
   if (pool->isCaptured) keep(mark.range());
 
-  auto next = firstEndingAfter(marks_, mark.base);
-  Blocks::node_type spare;
+  auto next = marks_.firstEndingAfter(mark.base);
   while (next != marks_.end() && next->first < mark.end()) {
     if (next->second.isFreed) {
       touch(next->second.range());
@@ -213,15 +195,9 @@ bool AllocationMap::insertMark(Block mark) {
       pool->hasNestedMarks = true;
       giveUp(next->second.range());
     }
-    spare = marks_.extract(next++);
+    next = marks_.erase(next);
   }
-  if (spare.empty()) {
-    marks_.emplace_hint(next, mark.base, std::move(mark));
-  } else {
-    spare.key() = mark.base;
-    spare.mapped() = std::move(mark);
-    marks_.insert(next, std::move(spare));
-  }
+  marks_.insert(next, std::move(mark));
   return true;
 }
 
@@ -234,8 +210,8 @@ void AllocationMap::releaseMark(uint64_t base, StackId stack) {
 }
 
 void AllocationMap::eraseMarks(abi::AddressRange range) {
-  for (Blocks* marks : {&marks_, &keptMarks_}) {
-    auto next = firstEndingAfter(*marks, range.begin);
+  for (BlockMap* marks : {&marks_, &keptMarks_}) {
+    auto next = marks->firstEndingAfter(range.begin);
     while (next != marks->end() && next->first < range.end) {
       touch(next->second.range());
       next = marks->erase(next);
@@ -244,11 +220,11 @@ void AllocationMap::eraseMarks(abi::AddressRange range) {
 }
 
 void AllocationMap::keepMarks(uint64_t address, Users users) {
-  Block* pool = holding(blocks_, address);
+  Block* pool = blocks_.holding(address);
   if (pool == nullptr || (users == Users::All ? pool->servesGraphs : pool->isCaptured)) return;
   pool->isCaptured = true;
   pool->servesGraphs = users == Users::All;
-  for (auto it = marks_.lower_bound(pool->base); it != marks_.end() && it->first < pool->end();
+  for (auto it = marks_.firstEndingAfter(pool->base); it != marks_.end() && it->first < pool->end();
        ++it) {
     if (!it->second.isFreed) keep(it->second.range());
   }
@@ -256,35 +232,36 @@ void AllocationMap::keepMarks(uint64_t address, Users users) {
 }
 
 void AllocationMap::keep(abi::AddressRange mark) {
-  auto next = firstEndingAfter(keptMarks_, mark.begin);
+  auto next = keptMarks_.firstEndingAfter(mark.begin);
   while (next != keptMarks_.end() && next->first < mark.end) {
     mark = {std::min(mark.begin, next->first), std::max(mark.end, next->second.end())};
     next = keptMarks_.erase(next);
   }
-  keptMarks_.emplace_hint(next, mark.begin,
-                          Block{.base = mark.begin, .sizeBytes = mark.end - mark.begin});
+  keptMarks_.insert(next, {.base = mark.begin, .sizeBytes = mark.end - mark.begin});
   touch(mark);
 }
 
-const Block* AllocationMap::find(uint64_t address) const { return holding(blocks_, address); }
-const Block* AllocationMap::findMark(uint64_t address) const { return holding(marks_, address); }
-Block* AllocationMap::edit(uint64_t base) { return startingAt(blocks_, base); }
-Block* AllocationMap::editMark(uint64_t base) { return startingAt(marks_, base); }
+const Block* AllocationMap::find(uint64_t address) const { return blocks_.holding(address); }
+const Block* AllocationMap::findMark(uint64_t address) const { return marks_.holding(address); }
+Block* AllocationMap::edit(uint64_t base) { return blocks_.startingAt(base); }
+Block* AllocationMap::editMark(uint64_t base) { return marks_.startingAt(base); }
 
 uint64_t AllocationMap::firstLiveMarkIn(abi::AddressRange range) const {
-  for (auto next = marks_.lower_bound(range.begin); next != marks_.end() && next->first < range.end;
-       ++next) {
-    if (!next->second.isFreed) return next->first;
+  for (auto next = marks_.firstEndingAfter(range.begin);
+       next != marks_.end() && next->first < range.end; ++next) {
+    if (next->first >= range.begin && !next->second.isFreed) return next->first;
   }
   return range.end;
 }
 
 const Block* AllocationMap::nearestLive(uint64_t address) const {
   const auto isLive = [](const auto& entry) { return !entry.second.isFreed; };
-  const auto split = blocks_.upper_bound(address);
+  auto split = blocks_.firstEndingAfter(address);
+  if (split != blocks_.end() && split->first <= address) ++split;
+  const auto beforeFirst = std::make_reverse_iterator(blocks_.begin());
   const auto above = std::find_if(split, blocks_.end(), isLive);
-  const auto below = std::find_if(std::make_reverse_iterator(split), blocks_.rend(), isLive);
-  if (below == blocks_.rend()) return above != blocks_.end() ? &above->second : nullptr;
+  const auto below = std::find_if(std::make_reverse_iterator(split), beforeFirst, isLive);
+  if (below == beforeFirst) return above != blocks_.end() ? &above->second : nullptr;
   const bool isAboveNearer = above != blocks_.end() &&
                              above->first - address < saturatingMinus(address, below->second.end());
   return isAboveNearer ? &above->second : &below->second;
@@ -292,9 +269,21 @@ const Block* AllocationMap::nearestLive(uint64_t address) const {
 
 void AllocationMap::flatten(abi::AddressRange window, const View& view,
                             std::vector<abi::Entry>& entries) const {
+  // The window often begins at a base, which is the quickest to find.
+  auto it = blocks_.firstEndingAfter(window.begin);
   window = {saturatingMinus(window.begin, abi::kNearBytes + 1), window.end + abi::kNearBytes};
-  for (auto it = firstEndingAfter(blocks_, window.begin);
-       it != blocks_.end() && it->first < window.end; ++it) {
+  while (it != blocks_.begin() && std::prev(it)->second.extent().end > window.begin) --it;
+  flattenFrom(it, window, view, entries);
+}
+
+void AllocationMap::flattenWithin(abi::AddressRange window, const View& view,
+                                  std::vector<abi::Entry>& entries) const {
+  flattenFrom(blocks_.firstEndingAfter(window.begin), window, view, entries);
+}
+
+void AllocationMap::flattenFrom(BlockMap::ConstIterator it, abi::AddressRange window,
+                                const View& view, std::vector<abi::Entry>& entries) const {
+  for (; it != blocks_.end() && it->first < window.end; ++it) {
     const Block& block = it->second;
     if (block.end() + (block.hasGap ? abi::kGapBytes : 0) <= window.begin) continue;
     if (block.hasMarks) {
@@ -305,13 +294,14 @@ void AllocationMap::flatten(abi::AddressRange window, const View& view,
           std::ranges::find(view.unreachable, block.privateTo()) != view.unreachable.end();
       entries.push_back(entryOf(block, isForeign));
     }
+    if (block.extent().end >= window.end) return;  // Even a step to the next is a cache miss.
   }
 }
 
 void AllocationMap::appendLayouts(abi::AddressRange window,
                                   std::vector<abi::Layout>& layouts) const {
   if (!hasLayouts_) return;
-  for (auto it = firstEndingAfter(blocks_, window.begin);
+  for (auto it = blocks_.firstEndingAfter(window.begin);
        it != blocks_.end() && it->first < window.end; ++it) {
     const Block& block = it->second;
     if (!block.hasLayout()) continue;
@@ -321,7 +311,7 @@ void AllocationMap::appendLayouts(abi::AddressRange window,
   }
 }
 
-void AllocationMap::flattenPool(const Block& pool, const Blocks& marks, abi::AddressRange window,
+void AllocationMap::flattenPool(const Block& pool, const BlockMap& marks, abi::AddressRange window,
                                 std::vector<abi::Entry>& entries) {
   // Cutting fillers off keeps a new mark from changing the leaves of distant chunks.
   uint64_t cursor = std::max(pool.base, saturatingMinus(window.begin, abi::kGapBytes + 1));
@@ -330,7 +320,7 @@ void AllocationMap::flattenPool(const Block& pool, const Blocks& marks, abi::Add
   const auto fillUpTo = [&](uint64_t address) {
     if (cursor < address) entries.push_back(abi::makeEntry(cursor, address - cursor, abi::kFiller));
   };
-  for (auto it = firstEndingAfter(marks, cursor); it != marks.end() && it->first < end; ++it) {
+  for (auto it = marks.firstEndingAfter(cursor); it != marks.end() && it->first < end; ++it) {
     fillUpTo(it->first);
     entries.push_back(entryOf(it->second).with(pool.hasLayout() ? abi::kHasLayout : 0));
     cursor = it->second.end();

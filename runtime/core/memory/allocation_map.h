@@ -3,13 +3,12 @@
 
 #include <atomic>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "abi/table.h"
-#include "core/memory/block.h"
+#include "core/memory/block_map.h"
 #include "core/memory/watched_addresses.h"
 #include "support/range_set.h"
 
@@ -24,8 +23,8 @@ bool comesNear(abi::Entry entry, abi::AddressRange window);
 struct TableChanges {
   static constexpr size_t kMostRanges = 4096;
 
-  RangeSet dirtyChunks;
-  std::vector<abi::AddressRange> dirtyRanges;  // Incomplete once it has kMostRanges.
+  std::vector<abi::AddressRange> dirtyRanges;
+  RangeSet otherDirtyChunks;  // For the changes that came after kMostRanges.
   // Memory that was given up while a kernel that reads the table may have been in flight.
   RangeSet givenUp;
   std::atomic<bool> isPending = false;   // One of the sets has something in it.
@@ -100,6 +99,9 @@ class AllocationMap {
     std::span<const ContextId> unreachable;  // The contexts whose memory gets kForeign.
   };
   void flatten(abi::AddressRange window, const View& view, std::vector<abi::Entry>& entries) const;
+  // The same without those that are only near.
+  void flattenWithin(abi::AddressRange window, const View& view,
+                     std::vector<abi::Entry>& entries) const;
   void appendLayouts(abi::AddressRange window, std::vector<abi::Layout>& layouts) const;
 
   // Whether there has ever been a mapping. May be read without the guard.
@@ -109,18 +111,18 @@ class AllocationMap {
   [[nodiscard]] uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
 
  private:
-  using Blocks = std::map<uint64_t, Block>;
-
-  Blocks::iterator erase(Blocks::iterator position);
+  BlockMap::Iterator erase(BlockMap::Iterator position);
   void keep(abi::AddressRange mark);
-  static void flattenPool(const Block& pool, const Blocks& marks, abi::AddressRange window,
+  void flattenFrom(BlockMap::ConstIterator it, abi::AddressRange window, const View& view,
+                   std::vector<abi::Entry>& entries) const;
+  static void flattenPool(const Block& pool, const BlockMap& marks, abi::AddressRange window,
                           std::vector<abi::Entry>& entries);
   void touch(abi::AddressRange range);
   void giveUp(abi::AddressRange range);
 
-  Blocks blocks_;
-  Blocks marks_;
-  Blocks keptMarks_;
+  BlockMap blocks_;
+  BlockMap marks_;
+  BlockMap keptMarks_;
   std::vector<TableChanges*> tables_;
   WatchedAddresses watched_;
   uint64_t serials_ = 0;

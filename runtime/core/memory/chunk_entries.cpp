@@ -56,7 +56,7 @@ void ChunkEntries::refresh(abi::AddressRange range, const AllocationMap::View& v
     const auto known = known_.find(chunk);
     if (known == known_.end()) continue;
     fresh_.clear();
-    map_.flatten(range, view, fresh_);
+    map_.flattenWithin(range, view, fresh_);
     splice(known->second, chunk, range, fresh_);
     if (known->second.size() < kLeastEntries || std::ranges::any_of(fresh_, isFiller))
       known_.erase(known);

@@ -18,6 +18,8 @@ constexpr uint64_t kGarbageLimitBytes = 128 * kMiB;
 constexpr uint64_t kCacheLineBytes = 256;
 // Changed slots that lie this close together go in one copy.
 constexpr uint32_t kSlotsPerCopyGap = 2048;
+// Among more changed slots, it is quicker to upload a leaf than to see whether it is as it was.
+constexpr size_t kMostComparedSlots = 8;
 
 }  // namespace
 
@@ -39,13 +41,14 @@ struct DeviceTable::Batch {
   std::vector<std::byte> bytes;
   std::vector<Leaf> leaves;
   std::vector<Change> changes;
+  bool comparesLeaves = false;
 
   // Chains the change's leaves, given where they will lie, and returns the link to the first.
-  uint64_t link(const Change& change, uint64_t address) {
+  uint64_t link(const Change& change, uint64_t directory, uint64_t address) {
     uint64_t next = 0;
     for (const Leaf& leaf : std::span(leaves).subspan(change.firstLeaf, change.leafCount)) {
       std::memcpy(&bytes[leaf.offsetBytes + offsetof(abi::LeafHeader, next)], &next, sizeof next);
-      next = (address + leaf.offsetBytes - change.offsetBytes) | leaf.shift;
+      next = abi::makeLink(directory, address + leaf.offsetBytes - change.offsetBytes, leaf.shift);
     }
     return next;
   }
@@ -75,19 +78,23 @@ void DeviceTable::setUnreachable(std::vector<ContextId> contexts) {
 }
 
 bool DeviceTable::update(Readers readers) {
-  Batch batch;
+  Batch batch{.bytes = std::move(spareBytes_)};
+  batch.bytes.clear();
   {
     const std::lock_guard lock(mapMutex_);
-    for (const uint32_t slot : takeDirtySlots(readers)) encode(slot, batch);
+    const std::vector<uint32_t> slots = takeDirtySlots(readers);
+    batch.comparesLeaves = slots.size() <= kMostComparedSlots;
+    for (const uint32_t slot : slots) encode(slot, batch);
     changes_.isPending.store(false);
   }
   if (!readers.any() && canRewriteInPlace(batch)) {
-    device_.upload(links_[batch.changes.front().slot] & ~abi::kLinkShiftMask, batch.bytes);
+    device_.upload(abi::leafOf(directory_, links_[batch.changes.front().slot]), batch.bytes);
   } else if (!batch.changes.empty()) {
     links_.resize(abi::kDirectorySlots);
     if (uploadLeaves(batch) == kSuccess) uploadSlots(batch);
   }
   if (!unplacedSlots_.empty()) changes_.isPending.store(true);
+  if (batch.bytes.capacity() <= kSegmentBytes) spareBytes_ = std::move(batch.bytes);
   return !batch.changes.empty();
 }
 
@@ -96,7 +103,7 @@ bool DeviceTable::canRewriteInPlace(const Batch& batch) const {
   if (batch.changes.size() != 1 || batch.leaves.size() != 1) return false;
   const Batch::Change& change = batch.changes.front();
   return change.sizeBytes == change.oldSizeBytes &&
-         (links_[change.slot] & abi::kLinkShiftMask) == batch.leaves.front().shift;
+         abi::shiftOf(links_[change.slot]) == batch.leaves.front().shift;
 }
 
 std::vector<uint32_t> DeviceTable::takeDirtySlots(Readers readers) {
@@ -118,17 +125,27 @@ std::vector<uint32_t> DeviceTable::takeDirtySlots(Readers readers) {
       segment_ = cursorBytes_ = liveBytes_ = garbageBytes_ = 0;
     }
   }
-  changes_.dirtyChunks.forEach([&](abi::AddressRange dirty) {
+  const auto takeChunks = [&](abi::AddressRange dirty) {
     for (uint64_t chunk = dirty.begin; chunk < dirty.end; ++chunk) {
       const auto slot = static_cast<uint32_t>(chunk % abi::kDirectorySlots);
       std::vector<uint64_t>& chunks = chains_[slot].chunks;
       if (std::ranges::find(chunks, chunk) == chunks.end()) chunks.push_back(chunk);
       slots.push_back(slot);
     }
-  });
-  changes_.dirtyChunks.clear();
-  if (changes_.dirtyRanges.size() == TableChanges::kMostRanges) entries_.clear();
-  for (const abi::AddressRange range : changes_.dirtyRanges) entries_.refresh(range, view());
+  };
+  if (!changes_.otherDirtyChunks.empty()) entries_.clear();
+  for (const abi::AddressRange range : changes_.dirtyRanges) {
+    entries_.refresh(range, view());
+    // One large block may have come and gone many times.
+    const abi::AddressRange chunks = chunksNear(range);
+    if (chunks.end - chunks.begin > 2) {
+      changes_.otherDirtyChunks.add(chunks);
+    } else {
+      takeChunks(chunks);
+    }
+  }
+  changes_.otherDirtyChunks.forEach(takeChunks);
+  changes_.otherDirtyChunks.clear();
   changes_.dirtyRanges.clear();
   std::ranges::sort(slots);
   slots.erase(std::unique(slots.begin(), slots.end()), slots.end());
@@ -143,19 +160,22 @@ void DeviceTable::encode(uint32_t slot, Batch& batch) {
     entries_.get(chunk, view(), contents_.entries);
     completeLeaf(map_, formers_, chunk, contents_);
     if (contents_.empty()) return true;
-    const size_t offsetBytes = batch.bytes.size();
-    batch.leaves.push_back({offsetBytes, appendLeaf(chunk, contents_, batch.bytes)});
+    batch.leaves.push_back({batch.bytes.size(), contents_.shift});
+    appendLeaf(chunk, contents_, batch.bytes);
     return false;
   });
   change.leafCount = batch.leaves.size() - change.firstLeaf;
   change.sizeBytes = batch.bytes.size() - change.offsetBytes;
 
   // Memory that is freed and allocated again often leaves a leaf as it was.
-  const size_t hash = std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(batch.bytes.data()) + change.offsetBytes, change.sizeBytes});
+  std::optional<size_t> hash;
+  if (batch.comparesLeaves) {
+    hash = std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(batch.bytes.data()) + change.offsetBytes, change.sizeBytes});
+  }
   const bool isUnchanged = change.sizeBytes == 0
                                ? links_.empty() || links_[slot] == 0
-                               : change.sizeBytes == chain.sizeBytes && hash == chain.hash;
+                               : change.sizeBytes == chain.sizeBytes && hash && hash == chain.hash;
   if (isUnchanged) {
     batch.bytes.resize(change.offsetBytes);
     batch.leaves.resize(change.firstLeaf);
@@ -213,7 +233,7 @@ Status DeviceTable::uploadLeaves(Batch& batch) {
       garbageBytes_ = std::max(garbageBytes_, arenaBytes_ - std::min(arenaBytes_, liveBytes_));
       continue;
     }
-    links_[change.slot] = batch.link(change, address);
+    links_[change.slot] = batch.link(change, directory_, address);
     // Two segments may adjoin, but one copy cannot span them.
     if (address != runAddress + run.size() || address == segments_[segment_].address) flush();
     if (run.empty()) runAddress = address;
@@ -231,7 +251,7 @@ Status DeviceTable::uploadSlots(const Batch& batch) {
       last = batch.changes[i].slot;
     }
     const Status status =
-        device_.upload(directory_ + uint64_t{first} * sizeof(uint64_t),
+        device_.upload(directory_ + abi::kFirstSlotOffset + uint64_t{first} * sizeof(uint64_t),
                        std::as_bytes(std::span(links_).subspan(first, last - first + 1)));
     if (status != kSuccess) return status;
   }

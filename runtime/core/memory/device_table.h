@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <unordered_map>
 #include <vector>
@@ -27,8 +28,8 @@ struct Readers {
 // until there has been a moment without readers.
 class DeviceTable {
  public:
-  // `directory` is zeroed device memory. `mapMutex` guards the map, and is never held during a
-  // copy.
+  // `directory` is kDirectoryBytes of zeroed device memory. `mapMutex` guards the map, and is never
+  // held during a copy.
   DeviceTable(Device& device, uint64_t directory, AllocationMap& map, std::mutex& mapMutex);
   ~DeviceTable();
   DeviceTable(const DeviceTable&) = delete;
@@ -53,7 +54,7 @@ class DeviceTable {
   // The chunks that share a directory slot, whose leaves are written together.
   struct Chain {
     std::vector<uint64_t> chunks;
-    size_t hash = 0;
+    std::optional<size_t> hash;
     uint64_t sizeBytes = 0;  // Zero while it has no leaves on the device.
   };
   struct Batch;
@@ -83,6 +84,7 @@ class DeviceTable {
   std::set<uint32_t> unplacedSlots_;
   ChunkEntries entries_{map_};
   LeafContents contents_;
+  std::vector<std::byte> spareBytes_;  // The last batch's, whose pages are mapped already.
 
   std::vector<Segment> segments_;
   size_t segment_ = 0;  // Leaves go to this one, from cursorBytes_ on.

@@ -1,11 +1,11 @@
 #include "core/memory/leaf.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <limits>
 
-#include "device/table_lookup.h"
 #include "support/align.h"
 
 namespace cudamem::core {
@@ -14,12 +14,13 @@ namespace {
 // Granules of 4 KiB tell apart any blocks that have gaps. Finer ones cost at most this much.
 constexpr uint64_t kFreeGranules = 512;
 constexpr uint64_t kGranulesPerEntry = 8;
+constexpr uint64_t kMostGranules = abi::kChunkBytes / 16;
+// In a smaller leaf, merging takes longer than uploading what it saves.
+constexpr size_t kLeastEntriesToMerge = 256;
 
-bool isBlock(abi::Entry entry) {
-  return device::isLive(entry) && (entry.flags() & abi::kFiller) == 0;
-}
+using IndexRun = std::array<uint16_t, 32>;
 
-bool isInline(abi::Entry entry) { return (entry.flags() & abi::kSlowFlags) == 0; }
+bool isBlock(abi::Entry entry) { return (entry.flags() & (abi::kFreed | abi::kFiller)) == 0; }
 
 void addFlag(abi::Entry& entry, uint16_t flag) { entry = entry.with(flag); }
 
@@ -62,31 +63,71 @@ void mergeFreedNeighbours(std::vector<abi::Entry>& entries) {
   entries.resize(kept);
 }
 
-void markSeams(std::span<abi::Entry> entries) {
-  for (size_t i = 1; i < entries.size(); ++i) {
-    abi::Entry& below = entries[i - 1];
-    abi::Entry& above = entries[i];
-    if (!isBlock(below) || !isBlock(above) || above.base - below.end() > abi::kNearBytes) continue;
-    addFlag(below, abi::kSeam);
-    addFlag(above, abi::kSeam);
+// Live and freed entries alternate at random, so this has no branch.
+void findLiveEntries(LeafContents& contents) {
+  contents.quick.resize(contents.entries.size());
+  uint32_t* next = contents.quick.data();
+  for (uint32_t number = 0; const abi::Entry entry : contents.entries) {
+    *next = number++;
+    next += static_cast<int>(isBlock(entry));
   }
+  contents.quick.resize(next - contents.quick.data());
 }
 
-// The coarsest granules of which none holds two entries that the inline lookup could use.
-unsigned chooseShift(uint64_t chunk, std::span<const abi::Entry> entries) {
-  const uint64_t granules = std::max(kFreeGranules, kGranulesPerEntry * entries.size());
-  const auto granuleBits = static_cast<unsigned>(std::bit_width(granules)) - 1;
-  const unsigned finest = abi::kChunkShift - std::min(granuleBits, abi::kChunkShift - 4);
-  unsigned shift = abi::kChunkShift;
-  uint64_t lastByte = 0;
-  for (const abi::Entry entry : entries) {
-    if (!isInline(entry)) continue;
-    if (lastByte != 0 && entry.base >> abi::kChunkShift == chunk) {
-      shift = std::min(shift, static_cast<unsigned>(std::bit_width(lastByte ^ entry.base)) - 1);
+// Marks the seams too.
+void findQuickEntries(abi::AddressRange chunk, LeafContents& contents) {
+  std::vector<abi::Entry>& entries = contents.entries;
+  findLiveEntries(contents);
+  abi::Entry* below = nullptr;
+  for (const uint32_t number : contents.quick) {
+    abi::Entry& above = entries[number];
+    if (below != nullptr && above.base - below->end() <= abi::kNearBytes && below + 1 == &above) {
+      addFlag(*below, abi::kSeam);
+      addFlag(above, abi::kSeam);
     }
+    below = &above;
+  }
+  std::erase_if(contents.quick, [&](uint32_t number) {
+    const abi::Entry entry = entries[number];
+    return (entry.flags() & abi::kSlowFlags) != 0 || entry.end() <= chunk.begin ||
+           entry.base >= chunk.end;
+  });
+}
+
+// For the coarsest granules of which none holds two quick entries.
+unsigned chooseShift(const LeafContents& contents) {
+  uint64_t closest = abi::kChunkBytes;
+  uint64_t lastByte = 0;
+  for (const uint32_t number : contents.quick) {
+    const abi::Entry entry = contents.entries[number];
+    closest = std::min(closest, lastByte ^ entry.base);
     lastByte = entry.end() - 1;
   }
-  return std::max(shift, finest);
+  const uint64_t mostGranules =
+      std::clamp(kGranulesPerEntry * contents.entries.size(), kFreeGranules, kMostGranules);
+  return std::countr_zero(
+      std::max(std::bit_floor(closest), abi::kChunkBytes / std::bit_floor(mostGranules)));
+}
+
+// Fills whole runs, and so may write up to one beyond the index. What that leaves in the granules
+// between entries is harmless, since a lookup tests the entry.
+void writeIndex(uint64_t chunk, const LeafContents& contents, uint64_t firstUnit,
+                std::byte* index) {
+  const uint64_t begin = chunk << abi::kChunkShift;
+  const unsigned shift = contents.shift;
+  for (const uint32_t number : contents.quick) {
+    // One that the index cannot reach is left to the slow lookup.
+    if (firstUnit + number > std::numeric_limits<uint16_t>::max()) return;
+    const abi::Entry entry = contents.entries[number];
+    const uint64_t last = std::min(entry.end() - 1 - begin, abi::kChunkBytes - 1) >> shift;
+    IndexRun run;
+    run.fill(static_cast<uint16_t>(firstUnit + number));
+    uint64_t granule = (std::max(entry.base, begin) - begin) >> shift;
+    do {
+      std::memcpy(index + granule * sizeof(uint16_t), run.data(), sizeof run);
+      granule += run.size();
+    } while (granule <= last);
+  }
 }
 
 }  // namespace
@@ -102,50 +143,32 @@ void completeLeaf(const AllocationMap& map, const FormerBlocks& formers, uint64_
                     [&](abi::AddressRange range, uint64_t lastLaunch) {
                       addFormer(range, lastLaunch, contents);
                     });
-  mergeFreedNeighbours(contents.entries);
-  markSeams(contents.entries);
+  if (contents.entries.size() >= kLeastEntriesToMerge) mergeFreedNeighbours(contents.entries);
+  findQuickEntries({begin, end}, contents);
+  contents.shift = chooseShift(contents);
 }
 
-unsigned appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes) {
+void appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes) {
   const std::span entries(contents.entries);
   const std::span formers(contents.formers);
   const std::span layouts(contents.layouts);
-  const unsigned shift = chooseShift(chunk, entries);
-  const uint64_t granules = abi::kChunkBytes >> shift;
   const uint64_t entriesOffset =
-      sizeof(abi::LeafHeader) + alignUp(granules * sizeof(uint16_t), sizeof(abi::Entry));
+      sizeof(abi::LeafHeader) +
+      alignUp(sizeof(uint16_t) * (abi::kChunkBytes >> contents.shift), sizeof(abi::Entry));
   const size_t start = bytes.size();
-  bytes.resize(start + alignUp(entriesOffset + entries.size_bytes() + formers.size_bytes() +
-                                   layouts.size_bytes(),
-                               abi::kLeafAlignment));
-  std::byte* leaf = bytes.data() + start;
+  bytes.resize(start + entriesOffset + sizeof(IndexRun));
 
   const abi::LeafHeader header{.chunk = chunk,
                                .count = static_cast<uint32_t>(entries.size()),
                                .entriesOffsetBytes = static_cast<uint32_t>(entriesOffset),
                                .formerCount = static_cast<uint32_t>(formers.size()),
                                .layoutCount = static_cast<uint32_t>(layouts.size())};
-  std::memcpy(leaf, &header, sizeof header);
-  std::byte* next = leaf + entriesOffset;
+  std::memcpy(&bytes[start], &header, sizeof header);
+  writeIndex(chunk, contents, entriesOffset / sizeof(abi::Entry), &bytes[start + sizeof header]);
+  bytes.resize(start + entriesOffset);
   for (const auto part : {std::as_bytes(entries), std::as_bytes(formers), std::as_bytes(layouts)})
-    next = std::ranges::copy(part, next).out;
-
-  // An entry that the index cannot reach is left to the slow lookup. So is a leaf without entries,
-  // whose index leads to its first former block.
-  const uint64_t firstUnit = entriesOffset / sizeof(abi::Entry);
-  const uint64_t last = std::min<uint64_t>(std::max<size_t>(entries.size(), 1) - 1,
-                                           std::numeric_limits<uint16_t>::max() - firstUnit);
-  auto* const index = reinterpret_cast<uint16_t*>(leaf + sizeof header);
-  const uint64_t begin = chunk << abi::kChunkShift;
-  uint64_t granule = 0;
-  for (uint64_t number = 0; number < last; ++number) {
-    if (!isInline(entries[number]) || entries[number].end() <= begin) continue;
-    const uint64_t end = std::min(((entries[number].end() - 1 - begin) >> shift) + 1, granules);
-    std::fill(index + granule, index + end, static_cast<uint16_t>(firstUnit + number));
-    granule = end;
-  }
-  std::fill(index + granule, index + granules, static_cast<uint16_t>(firstUnit + last));
-  return shift;
+    bytes.insert(bytes.end(), part.begin(), part.end());
+  bytes.resize(alignUp(bytes.size(), abi::kLeafAlignment));
 }
 
 }  // namespace cudamem::core

@@ -17,6 +17,8 @@ struct LeafContents {
   std::vector<abi::Entry> entries;
   std::vector<abi::FormerBlock> formers;
   std::vector<abi::Layout> layouts;
+  std::vector<uint32_t> quick;  // The numbers of the entries that the index may lead to.
+  unsigned shift = 0;
 
   [[nodiscard]] bool empty() const { return entries.empty() && formers.empty(); }
 };
@@ -25,7 +27,7 @@ struct LeafContents {
 void completeLeaf(const AllocationMap& map, const FormerBlocks& formers, uint64_t chunk,
                   LeafContents& contents);
 
-// Appends a leaf whose `next` is zero, padded to kLeafAlignment. Returns its granule shift.
-unsigned appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes);
+// Appends a leaf whose `next` is zero, padded to kLeafAlignment.
+void appendLeaf(uint64_t chunk, const LeafContents& contents, std::vector<std::byte>& bytes);
 
 }  // namespace cudamem::core

@@ -10,7 +10,6 @@
 namespace cudamem::core {
 namespace {
 
-constexpr uint64_t kDirectoryBytes = abi::kDirectorySlots * sizeof(uint64_t);
 constexpr uint64_t kSlotsBytes = RecordRing::kSlots * sizeof(abi::Slot);
 // Enough for the table of a full device.
 constexpr uint64_t kSpareDataBytes = 6 * kMiB;
@@ -41,13 +40,13 @@ ContextState::ContextState(const Parts& parts, ContextId id, std::unique_ptr<Dev
 
 uint64_t ContextState::createState() {
   const Options& options = parts_.options;
-  const uint64_t directoriesBytes = (options.uninit ? 2 : 1) * kDirectoryBytes;
+  const uint64_t directoriesBytes = (options.uninit ? 2 : 1) * abi::kDirectoryBytes;
   const uint64_t totalBytes = directoriesBytes + kSlotsBytes + sizeof(abi::State);
   const uint64_t base = device_->allocate(totalBytes);
   if (base != 0) ringMemory_ = device_->allocateMapped(RecordRing::kMappedBytes);
 
   state_.directory = base;
-  state_.fastDirectory = base + directoriesBytes - kDirectoryBytes;
+  state_.fastDirectory = base + directoriesBytes - abi::kDirectoryBytes;
   state_.slots = base + directoriesBytes;
   state_.slotCount = RecordRing::kSlots;
   state_.ring = ringMemory_.device;

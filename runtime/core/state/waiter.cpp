@@ -86,7 +86,18 @@ Status Waiter::synchronize(ContextState& context) {
 }
 
 Status Waiter::synchronizeAsFreeDoes(ContextState& context) {
-  return waitForAllOf(context, [&] { return context.device().synchronizeAsFreeDoes(); });
+  return waitForAllOf(context, [&] {
+    Status status = kSuccess;
+    const auto wait = [&] {
+      status = context.device().synchronizeContext();
+      return true;
+    };
+    // No capture can begin during that, so it is only for a wait that should be over at once.
+    parts_.memory.checkObserver();
+    const bool isDone = parts_.memory.isComplete() && !parts_.order.mayBeBusy(context.id()) &&
+                        parts_.captures.whileNoneIsOpen(wait);
+    return isDone ? status : context.device().synchronizeAsFreeDoes();
+  });
 }
 
 bool Waiter::isIdle(ContextState& context) {

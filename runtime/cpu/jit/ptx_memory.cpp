@@ -1,6 +1,6 @@
 // Loads, stores, atomics and copies. Every state space is a range of the host's addresses, so
 // converting between them changes nothing. The pass may not have understood an instruction, so
-// each access here is guarded.
+// each access here but `ld` is guarded.
 #include <llvm/ADT/StringSwitch.h>
 
 #include "cpu/jit/ptx_operation.h"
@@ -30,7 +30,10 @@ Elements elementsOf(PtxOperation& op) {
   if (op.has("param") || op.has("async")) op.refuse();
   const unsigned bits = op.type().bits * op.type().lanes;
   const unsigned count = op.has("v8") ? 8 : op.has("v4") ? 4 : op.has("v2") ? 2 : 1;
-  return {op.ir.getIntNTy(bits), count, guarded(op, 0, op.ir.getInt64(bits / 8 * count))};
+  // A load harms nothing, and the device library's are from memory that the program cannot reach.
+  Value* address = op.is("ld") ? op.ir.CreateIntToPtr(op.source(0, kB64), op.ir.getPtrTy())
+                               : guarded(op, 0, op.ir.getInt64(bits / 8 * count));
+  return {op.ir.getIntNTy(bits), count, address};
 }
 
 // Other blocks may rely on such an access being made, and made in one piece.

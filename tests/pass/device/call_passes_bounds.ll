@@ -6,13 +6,13 @@ target triple = "nvptx64-nvidia-cuda"
 @tile = internal addrspace(3) global [8 x i32] undef
 
 ; CHECK-LABEL: define ptx_kernel void @caller(
-; CHECK: call void @set__cudamem_v2({{.*}}, i64 32, i64 {{-?[0-9]+}})
+; CHECK: call void @set__cudamem_v{{[0-9]+}}({{.*}}, i64 32, i64 {{-?[0-9]+}})
 ; CHECK-LABEL: define weak_odr ptx_kernel void @caller__cudamem_plain_
 ; CHECK-NEXT: call void @set__cudamem_plain(
-; CHECK-LABEL: define internal void @set__cudamem_v2(
+; CHECK-LABEL: define internal void @set__cudamem_v{{[0-9]+}}(
 ; CHECK-NOT: @__cudamem_judge(
-; CHECK: call void @set__cudamem_v2_slow(
-; CHECK-LABEL: define internal void @set__cudamem_v2_slow(
+; CHECK: call void @set__cudamem_v{{[0-9]+}}_slow(
+; CHECK-LABEL: define internal void @set__cudamem_v{{[0-9]+}}_slow(
 ; CHECK: call {{.*}} @__cudamem_judge(
 define ptx_kernel void @caller(i64 %index) {
   call void @set(ptr addrspacecast (ptr addrspace(3) @tile to ptr), i64 %index)

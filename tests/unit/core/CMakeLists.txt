@@ -1,6 +1,6 @@
 cudamem_add_unit_test(runtime_test
-  SOURCES allocator_test.cpp chunk_entries_test.cpp device_table_test.cpp graph_test.cpp host_checks_test.cpp
-    launch_test.cpp pools_test.cpp record_test.cpp stacks_test.cpp stream_order_test.cpp
+  SOURCES allocator_test.cpp block_map_test.cpp chunk_entries_test.cpp device_table_test.cpp graph_test.cpp
+    host_checks_test.cpp launch_test.cpp pools_test.cpp record_test.cpp stacks_test.cpp stream_order_test.cpp
   LIBRARIES cudamem_runtime_core)
 set_source_files_properties(stacks_test.cpp PROPERTIES COMPILE_OPTIONS -g1)
 

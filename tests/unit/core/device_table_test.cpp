@@ -34,13 +34,18 @@ class DeviceTableTest : public testing::Test {
   abi::Bounds fast(uint64_t root) {
     const auto [bounds, isFound] =
         device::findQuickly(addressOf(directory.data()), root,
-                            []<class T>(uint64_t address, T) { return *device::at<T>(address); });
+                            []<class T>(uint64_t base, uint32_t offsetBytes, uint32_t index, T) {
+                              return device::at<T>(base + offsetBytes)[index];
+                            });
     return isFound ? bounds : abi::Bounds{};
   }
 
   FakeBackend backend;
   FakeDevice gpu{backend};
-  std::vector<uint64_t> directory = std::vector<uint64_t>(abi::kDirectorySlots);
+  struct alignas(abi::kLeafAlignment) Line {
+    std::byte bytes[abi::kLeafAlignment];
+  };
+  std::vector<Line> directory = std::vector<Line>(abi::kDirectoryBytes / sizeof(Line));
   AllocationMap map;
   std::mutex mutex;
   DeviceTable table{gpu, addressOf(directory.data()), map, mutex};
@@ -108,7 +113,7 @@ TEST_F(DeviceTableTest, AnOpenEndHasNoOwnerUnlessABlockBeginsThere) {
 TEST_F(DeviceTableTest, NeverOverwritesALeafThatMayBeRead) {
   for (uint64_t i = 0; i < 400; ++i) map.insert(blockAt(kBase + i * 4608, 500, true));
   table.update(kNone);
-  std::vector<uint64_t> asFirstRead = directory;
+  const auto asFirstRead = directory;
   for (uint64_t round = 0; round < 600; ++round) {
     map.insert(blockAt(kBase, 1 + round % 400, true));
     table.update(kInFlight);
