@@ -66,7 +66,8 @@ core::KernelNode describe(const Driver& driver, CUgraphNode node,
           .shape = shapeOf(params),
           .isCooperative = cooperative && cooperative->cooperative != 0,
           .isPatchable = depth == Depth::Top && cooperative &&
-                         !(updatable && updatable->deviceUpdatableKernelNode.deviceUpdatable != 0)};
+                         !(updatable && updatable->deviceUpdatableKernelNode.deviceUpdatable != 0),
+          .mayBeLent = driver.hasNodeGetParams};
 }
 
 }  // namespace

@@ -124,6 +124,9 @@ std::vector<Handlers::Row> Handlers::graphRows() {
             ACCEPTED(cuGraphInstantiateWithFlags, &exec, &graph, 0);
             ACCEPTED(cuGraphExecDestroy, exec); ACCEPTED(cuGraphLaunch, exec, stream);
             EXPECT_EQ(launch(got, stream).size, 0U)),
+        ROW(cuGraphKernelNodeGetParams, ACCEPTED(cuGraphKernelNodeGetParams, nullptr, nullptr)),
+        Row{"cuGraphKernelNodeGetParams",
+            [&] { acceptedAs("cuGraphKernelNodeGetParams", nullptr, nullptr); }},
         // Its nodes are needed for patching, until the executable graph goes.
         ROW(cuGraphDestroy, CUgraphExec pinned = instantiateKernel(); CALL(cuGraphDestroy, &graph);
             EXPECT_EQ(graph.nodes.size(), 1U); ACCEPTED(cuGraphExecDestroy, pinned);

@@ -145,7 +145,8 @@ void GraphKernels::place(const void* exec, Node node) {
 }
 
 Status GraphKernels::define(const HostCall& call, const void* const* exec,
-                            std::span<const KernelNode> nodes, FunctionRef<Status()> real) {
+                            std::span<const KernelNode> nodes, Pinning pinning,
+                            FunctionRef<Status()> real) {
   Backend& backend = parts_.backend;
   std::vector<Node> pinned;
   for (KernelNode made : nodes) {
@@ -157,7 +158,7 @@ Status GraphKernels::define(const HostCall& call, const void* const* exec,
                           .shape = made.shape,
                           .params = made.params,
                           .packedParams = made.packedParams});
-    if (node.isPinned) {
+    if (node.isPinned && (pinning == Pinning::ByPatch || made.mayBeLent)) {
       pinned.push_back(std::move(node));
     } else {
       place(nullptr, std::move(node));

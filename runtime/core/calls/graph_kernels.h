@@ -4,9 +4,9 @@
 // among its parameters. We watch its roots, and patch it before a replay if their memory has
 // changed. Any other node runs SelfContained.
 //
-// A pinned node is changed only in the executable graph, since the program may hold pointers to the
-// original's parameters. Any other has our kernel in the program's graph, with the same parameters,
-// only while that is being instantiated.
+// A node has our kernel in the program's graph only while that is being instantiated. CUDA runs a
+// patched node more slowly, so a pinned one is made so too, unless the program may hold pointers to
+// the node's parameters.
 #pragma once
 
 #include <map>
@@ -37,9 +37,10 @@ class GraphKernels {
   GraphKernels(const GraphKernels&) = delete;
   GraphKernels& operator=(const GraphKernels&) = delete;
 
+  enum class Pinning : uint8_t { AtOnce, ByPatch };
   // Around the call that takes the nodes into `*exec`. Pins those that are patchable.
   Status define(const HostCall& call, const void* const* exec, std::span<const KernelNode> nodes,
-                FunctionRef<Status()> real);
+                Pinning pinning, FunctionRef<Status()> real);
   // After the program has given a node of `exec` this kernel.
   void changeNode(const HostCall& call, const void* exec, const void* node,
                   const LaunchRequest& request);

@@ -27,7 +27,7 @@ std::vector<KernelNode> Graphs::kernelNodesWithin(const void* graph, bool mayPin
 }
 
 Status Graphs::define(const HostCall& call, const void* const* exec, const void* graph,
-                      std::shared_ptr<Origin> origin, Real real) {
+                      std::shared_ptr<Origin> origin, Pinning pinning, Real real) {
   Backend& backend = parts_.kernels.backend;
   const GraphMemoryUse use = graph != nullptr ? backend.describeGraph(graph) : GraphMemoryUse();
   const auto defined = std::make_shared<Graph>(parts_.kernels, use);
@@ -35,7 +35,7 @@ Status Graphs::define(const HostCall& call, const void* const* exec, const void*
   if (!isSeen) defined->kernels.expectUnknownNodes();
   const Status status = defined->kernels.define(
       call, exec, isSeen ? kernelNodesWithin(graph, origin != nullptr) : std::vector<KernelNode>(),
-      real);
+      pinning, real);
   if (status != kSuccess) return status;
   if (defined->kernels.hasPinnedNodes()) defined->origin = std::move(origin);
   defined->stackCopies = parts_.stackCopies.take(use.copied);
@@ -56,18 +56,20 @@ Status Graphs::instantiate(const HostCall& call, const void* const* exec, const 
   // We do not hear of a launch from the device.
   if (launchedBy == LaunchedBy::HostOrDevice) {
     hasDeviceLaunches_ = true;
-    return define(call, exec, graph, nullptr, real);
+    return define(call, exec, graph, nullptr, Pinning::ByPatch, real);
   }
   std::shared_ptr<Origin> origin = originOf(graph);
   if (origin == nullptr) origin = std::make_shared<Origin>(parts_.kernels.backend, graph);
-  return define(call, exec, graph, std::move(origin), real);
+  const bool mayBeLent = hasLentParams_ || !parts_.kernels.memory.isComplete();
+  return define(call, exec, graph, std::move(origin),
+                mayBeLent ? Pinning::ByPatch : Pinning::AtOnce, real);
 }
 
 // Only CUDA knows which of the old nodes those of another graph stand for.
 Status Graphs::update(const HostCall& call, const void* exec, const void* graph, Real real) {
   std::shared_ptr<Origin> origin = originOf(graph);
   if (const auto known = find(exec); known == nullptr || known->origin != origin) origin = nullptr;
-  return define(call, &exec, graph, std::move(origin), real);
+  return define(call, &exec, graph, std::move(origin), Pinning::ByPatch, real);
 }
 
 Status Graphs::changeChild(const HostCall& call, const void* exec, const void* graph, Real real) {
@@ -75,7 +77,7 @@ Status Graphs::changeChild(const HostCall& call, const void* exec, const void* g
   const Status status = child.define(
       call, &exec,
       call.canBeAltered() ? kernelNodesWithin(graph, /*mayPin=*/false) : std::vector<KernelNode>(),
-      real);
+      Pinning::ByPatch, real);
   if (const auto known = status == kSuccess ? find(exec) : nullptr) {
     const std::lock_guard lock(known->mutex);
     known->kernels.changeChild(child);

@@ -44,6 +44,8 @@ class Graphs {
   void changeNode(const HostCall& call, const void* exec, const void* node,
                   const LaunchRequest& request);
   void changeCopy(const void* exec);
+  // For a call that gives the program pointers to a node's own parameters.
+  void noteLentParams() { hasLentParams_ = true; }
   // The driver names a conditional node's bodies only as it makes the node.
   void addBodies(const void* node, std::vector<const void*> graphs);
 
@@ -56,6 +58,8 @@ class Graphs {
   Status launch(const HostCall& call, const void* exec, StreamHandle stream, Real issue);
 
  private:
+  using Pinning = GraphKernels::Pinning;
+
   // The graph that an executable one was instantiated from.
   struct Origin {
     Origin(Backend& itsBackend, const void* handle) : backend(itsBackend), graph(handle) {}
@@ -81,7 +85,7 @@ class Graphs {
   };
 
   Status define(const HostCall& call, const void* const* exec, const void* graph,
-                std::shared_ptr<Origin> origin, Real real);
+                std::shared_ptr<Origin> origin, Pinning pinning, Real real);
   [[nodiscard]] std::vector<KernelNode> kernelNodesWithin(const void* graph, bool mayPin) const;
   [[nodiscard]] std::shared_ptr<Origin> originOf(const void* graph) const;
   void store(const void* exec, std::shared_ptr<Graph> graph);
@@ -93,6 +97,7 @@ class Graphs {
   Waiter& waiter_;
   HangWatch& hangs_;
   std::atomic<bool> hasDeviceLaunches_ = false;
+  std::atomic<bool> hasLentParams_ = false;
   mutable std::mutex mutex_;
   std::map<const void*, std::shared_ptr<Graph>> graphs_;
   std::map<const void*, std::vector<const void*>> bodies_;

@@ -177,7 +177,13 @@ constexpr auto kDestroyNode = [](auto call, CUgraphNode node) {
   return call(node);
 };
 
+constexpr auto kLendParams = [](auto call, CUgraphNode node, auto* params) {
+  call->graphs.noteLentParams();
+  return call(node, params);
+};
+
 // As CUDA 11 had them.
+using OldGetParams = CUresult(CUgraphNode, void*);
 using OldInstantiate = CUresult(CUgraphExec*, CUgraph, CUgraphNode*, char*, size_t);
 using OldUpdate = CUresult(CUgraphExec, CUgraph, CUgraphNode*, CUgraphExecUpdateResult*);
 
@@ -245,6 +251,9 @@ std::span<const Interceptor> graphInterceptors() {
       CUDAMEM_INTERCEPT(cuGraphExecUpdate, kUpdate),
       CUDAMEM_INTERCEPT(cudaGraphExecChildGraphNodeSetParams, kChangeChild),
       CUDAMEM_INTERCEPT(cuGraphExecChildGraphNodeSetParams, kChangeChild),
+      CUDAMEM_INTERCEPT(cudaGraphKernelNodeGetParams, kLendParams),
+      CUDAMEM_INTERCEPT(cuGraphKernelNodeGetParams, kLendParams),
+      interceptAs<OldGetParams, kLendParams>("cuGraphKernelNodeGetParams"),
       CUDAMEM_INTERCEPT(cudaGraphNodeSetEnabled, kEnableNode),
       CUDAMEM_INTERCEPT(cuGraphNodeSetEnabled, kEnableNode),
       CUDAMEM_INTERCEPT(cudaGraphExecDestroy, kDestroyExec),

@@ -62,6 +62,8 @@ constexpr Row kAlways[] = {
     ROW(cuGraphExecKernelNodeSetParams, _v2),
     ROW(cuGraphExecNodeSetParams, ),
     ROW(cuGraphExecChildGraphNodeSetParams, ),
+    ROW(cuGraphKernelNodeGetParams, ),
+    ROW(cuGraphKernelNodeGetParams, _v2),
     ROW(cuGraphExecDestroy, ),
     ROW(cuGraphDestroy, ),
     ROW(cuGraphDestroyNode, ),
@@ -183,6 +185,7 @@ bool isLaunch(CUpti_CallbackId id) { return std::ranges::count(kLaunches, id, &R
 void afterLaunchOutsideLibraries() {
   if (subscription->hearsLaunches) return;
   const std::lock_guard lock(subscription->mutex);
+  // Another thread may just have switched them on for good.
   if (subscription->hearsLaunches || subscription->threadsInLibraries != 0 ||
       subscription->launchesLeft == 0 || --subscription->launchesLeft != 0) {
     return;

@@ -50,7 +50,7 @@ class GraphTest : public SanitizerTest {
 TEST_F(GraphTest, AProvedNodeRunsUntouchedAndItsReplayCostsNothing) {
   nodeWith(allocate(128));
   instantiate();
-  EXPECT_EQ(takeChanges(), "exec:plain");
+  EXPECT_EQ(takeChanges(), "plain own");
   const int uploads = backend.uploads;
   for (int round = 0; round < 3; ++round) {
     free(allocate(64));
@@ -62,8 +62,24 @@ TEST_F(GraphTest, AProvedNodeRunsUntouchedAndItsReplayCostsNothing) {
 TEST_F(GraphTest, ANodeThatIsNotProvedGetsItsBounds) {
   nodeWith(allocate(124));
   instantiate();
-  EXPECT_EQ(takeChanges(), "exec:full");
+  EXPECT_EQ(takeChanges(), "full own");
   EXPECT_EQ(bounds, (abi::Bounds{argument, 124}));
+}
+
+TEST_F(GraphTest, ANodeIsPatchedIfTheProgramMayHoldItsParameters) {
+  nodeWith(allocate(128)).mayBeLent = true;
+  instantiate();
+  EXPECT_EQ(takeChanges(), "exec:plain");
+
+  nodeWith(argument);
+  sanitizer().memory.setObservation(Observation::FromNowOn);
+  instantiate();
+  EXPECT_EQ(takeChanges(), "exec:plain");
+
+  sanitizer().memory.setObservation(Observation::FromTheStart);
+  sanitizer().graphs.noteLentParams();
+  instantiate();
+  EXPECT_EQ(takeChanges(), "exec:plain");
 }
 
 TEST_F(GraphTest, ANodeFollowsItsBuffer) {
@@ -91,7 +107,7 @@ TEST_F(GraphTest, AMarkThatWasReleasedDuringTheCaptureStaysValid) {
   sanitizer().marks.release("pool", block);
   nodeWith(block);
   instantiate();
-  EXPECT_EQ(takeChanges(), "exec:plain");
+  EXPECT_EQ(takeChanges(), "plain own");
 }
 
 TEST_F(GraphTest, ANodeThatWeCouldNotPatchKeepsItsOwnChecksAndGetsTheTable) {
@@ -148,7 +164,7 @@ TEST_F(GraphTest, OnlyAnUpdateFromTheSameGraphPinsItsNodes) {
   nodeWith(allocate(128));
   instantiate();
   sanitizer().graphs.update({}, exec, &graph, kSucceeds);
-  EXPECT_EQ(takeChanges(), "exec:plain exec:plain");
+  EXPECT_EQ(takeChanges(), "plain own exec:plain");
   const GraphMemoryUse other;
   sanitizer().graphs.update({}, exec, &other, kSucceeds);
   free(argument);
@@ -176,10 +192,10 @@ TEST_F(GraphTest, ANodeGetsItsOwnChecksBackBeforeItIsOutOfReach) {
   const void* node = nodeWith(allocate(128)).node;
   instantiate();
   sanitizer().graphs.beforeNodeIsDestroyed(node);
-  EXPECT_EQ(takeChanges(), "exec:plain exec:own");
+  EXPECT_EQ(takeChanges(), "plain own exec:own");
   instantiate();
   sanitizer().graphs.destroyGraph({.route = Route::Observer}, &graph, kSucceeds);
-  EXPECT_EQ(takeChanges(), "exec:plain exec:own");
+  EXPECT_EQ(takeChanges(), "plain own exec:own");
 }
 
 TEST(GraphFrees, FollowTheEdges) {
