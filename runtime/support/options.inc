@@ -23,6 +23,6 @@ OPTION(std::string, include, "", "File of further options, read at this point.")
 OPTION(bool, stats, "0", "At exit, print which kernels ran and which of them ran unchecked.")
 OPTION(std::string, summary, "", "File to which each process appends its totals, for cudamem run.")
 OPTION(bool, cupti, "1", "Observe other libraries' allocations through CUPTI. 0 leaves CUPTI to a profiler.")
-OPTION(uint8_t, verbosity, "0", "The sanitizer's own diagnostics: 0 warnings, 1 also progress, 2 everything.")
+OPTION(uint8_t, verbosity, "0", "The sanitizer's own diagnostics: 0 warnings, 1 also progress and the variants that each kernel runs, 2 everything.")
 OPTION(bool, help, "0", "Print this table.")
 // clang-format on

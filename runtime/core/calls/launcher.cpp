@@ -6,8 +6,19 @@
 #include "core/kernels/launch_failure.h"
 #include "core/state/table_read.h"
 #include "report/report_wording.h"
+#include "support/diagnostics.h"
 
 namespace cudamem::core {
+namespace {
+
+void mentionVariant(KernelFacts& facts, const LaunchPlan& plan) {
+  const auto bit = static_cast<uint8_t>(1U << static_cast<unsigned>(plan.variant));
+  if (plan.whyUnchecked != nullptr || (facts.variantsMentioned.fetch_or(bit) & bit) != 0) return;
+  info(shortName(demangle(facts.name)) + " runs its " + abi::infoOf(plan.variant).name +
+       " variant");
+}
+
+}  // namespace
 
 // Hands one prepared launch to CUDA.
 class Launcher::Issuer {
@@ -125,6 +136,8 @@ PreparedLaunch Launcher::prepare(Found found, const LaunchRequest& request, Choi
   if (request.shape.dynamicSharedBytes > kernel.maxDynamicSharedBytes) kernel.shareSettings();
   PreparedLaunch prepared =
       planner_.prepare({*found.context, kernel, request, launch.stream}, choice);
+  if (parts_.options.verbosity != 0 && choice != Choice::Described)
+    mentionVariant(*kernel.facts, prepared.plan);
   launch.kernel = kernel.facts;
   launch.shape = request.shape;
   launch.isChecked = prepared.plan.whyUnchecked == nullptr;

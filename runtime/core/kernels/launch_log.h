@@ -29,9 +29,10 @@ struct KernelFacts {
   std::atomic<uint64_t> checkedLaunches = 0;
   std::atomic<uint64_t> uncheckedLaunches = 0;
   std::atomic<const char*> whyUnchecked = "";
-  std::atomic<bool> wasMentioned = false;  // As having fallen back to running unchecked.
-  std::atomic<bool> isSelected = false;    // By the option `kernels`, or for want of it.
-  std::atomic<bool> isPassedOver = false;  // That option alone may keep it from being checked.
+  std::atomic<bool> wasMentioned = false;      // As having fallen back to running unchecked.
+  std::atomic<uint8_t> variantsMentioned = 0;  // A bit for each that `verbosity` has named.
+  std::atomic<bool> isSelected = false;        // By the option `kernels`, or for want of it.
+  std::atomic<bool> isPassedOver = false;      // That option alone may keep it from being checked.
 };
 
 struct Launch {

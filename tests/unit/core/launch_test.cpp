@@ -1,6 +1,7 @@
 // Which variant a launch runs and what it is told, from the interceptors' side.
 
 #include "sanitizer_fixture.h"
+#include "support/diagnostics.h"
 
 namespace cudamem::test {
 namespace {
@@ -62,6 +63,19 @@ TEST_F(LaunchTest, ABadTextureCallsForFullChecks) {
 TEST_F(LaunchTest, LeanRunsWhenTheProofCoversSome) {
   defineKernel(0);
   EXPECT_EQ(launch(allocate(128), 32).variant, "lean");
+}
+
+TEST_F(LaunchTest, VerbosityNamesEachVariantOnce) {
+  defineKernel(0);
+  options = "verbosity=1";
+  const uint64_t block = allocate(128);
+  core::setVerbosity(1);
+  testing::internal::CaptureStderr();
+  for (const unsigned threads : {32U, 32U, 33U, 33U}) launch(block, threads);
+  const std::string text = testing::internal::GetCapturedStderr();
+  core::setVerbosity(0);
+  EXPECT_THAT(text, testing::ContainsRegex("runs its lean variant\n.*runs its full"));
+  EXPECT_EQ(std::ranges::count(text, '\n'), 2) << text;
 }
 
 TEST_F(LaunchTest, AnyOriginNeedsFullChecksAndTheTable) {
