@@ -43,7 +43,10 @@ bool countsTowardsBound(const Loop& loop, const Value* condition, const ValueSet
   const auto* compare = dyn_cast<ICmpInst>(condition);
   if (compare == nullptr) return false;
   for (const unsigned side : {0U, 1U}) {
-    const auto* next = dyn_cast<BinaryOperator>(compare->getOperand(side));
+    const Value* counter = compare->getOperand(side);
+    if (const auto* own = dyn_cast<PHINode>(counter); own && own->getParent() == loop.getHeader())
+      counter = own->getIncomingValueForBlock(loop.getLoopLatch());
+    const auto* next = dyn_cast<BinaryOperator>(counter);
     PHINode* phi = nullptr;
     Value* start = nullptr;
     Value* step = nullptr;

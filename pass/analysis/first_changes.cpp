@@ -27,10 +27,12 @@ bool isChange(const Instruction& instruction) {
 
 }  // namespace
 
-FirstChanges::FirstChanges(Function& function) {
+FirstChanges::FirstChanges(Function& function, function_ref<bool(Instruction&)> counts) {
   SmallVector<const BasicBlock*> pending;
   for (BasicBlock& block : function) {
-    const auto change = find_if(block, isChange);
+    const auto change = find_if(block, [&](Instruction& instruction) {
+      return isChange(instruction) && (!counts || counts(instruction));
+    });
     if (change == block.end()) continue;
     first_[&block] = &*change;
     append_range(pending, successors(&block));

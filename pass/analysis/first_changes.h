@@ -10,7 +10,9 @@ namespace cudamem::pass {
 // Good until the function's flow changes.
 class FirstChanges {
  public:
-  explicit FirstChanges(llvm::Function& function);
+  // With `counts`, only the changes that it accepts.
+  explicit FirstChanges(llvm::Function& function,
+                        llvm::function_ref<bool(llvm::Instruction&)> counts = nullptr);
 
   [[nodiscard]] bool mayPrecede(const llvm::BasicBlock& block) const;
   [[nodiscard]] bool mayPrecede(const llvm::Instruction& point) const;

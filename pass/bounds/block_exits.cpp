@@ -11,6 +11,7 @@
 #include "bounds/fused_multiplies.h"
 #include "bounds/guards.h"
 #include "bounds/warpgroups.h"
+#include "ir/branches.h"
 #include "ir/functions.h"
 
 using namespace llvm;
@@ -58,6 +59,16 @@ Instruction* placeOfPeek(Instruction& access, const Instruction& sign, const Loo
       return point;
     point = before;
   }
+}
+
+Value* addressIfItHappens(Builder& builder, const Access& access) {
+  Value* address = builder.CreateAdd(genericAddress(builder, access.address(), access.space),
+                                     builder.getInt64(access.offsetBytes));
+  const auto& condition = access.condition;
+  if (!condition) return address;
+  return builder.CreateSelect(
+      builder.CreateICmp(condition->predicate, condition->left, condition->right), address,
+      builder.getInt64(0));
 }
 
 }  // namespace
@@ -120,18 +131,16 @@ void guardAgainstExits(const CheckedFunction& checked, const SourceMarks& marks,
     if (IRBuilder<> early(point); peeked == nullptr)
       peeked = callLibrary(early, LibraryFunction::Peek, {place});
     const Access access = *remoteAccessOf(*instruction);
-    IRBuilder<> builder(instruction);
-    Value* address = builder.CreateAdd(genericAddress(builder, access.address(), access.space),
-                                       builder.getInt64(access.offsetBytes));
-    if (const auto& condition = access.condition) {
-      address = builder.CreateSelect(
-          builder.CreateICmp(condition->predicate, condition->left, condition->right), address,
-          builder.getInt64(0));
-    }
     const Site site = describeSite(access, marks.factsOf(*instruction), abi::Space::Shared, 0);
-    answers.push_back(callLibrary(
-        builder, LibraryFunction::Reach,
-        {peeked, stamp, address, builder.getInt32(sites.addSite(site)), tag, bounds.caller()}));
+    Value* hasSign = IRBuilder<>(instruction).CreateICmpEQ(peeked, stamp);
+    answers.push_back(valueIf(
+        hasSign, *instruction, entry.getTrue(),
+        [&](Builder& builder) {
+          return callLibrary(builder, LibraryFunction::JudgeExit,
+                             {addressIfItHappens(builder, access),
+                              builder.getInt32(sites.addSite(site)), tag, bounds.caller()});
+        },
+        Chance::Slight));
   }
   for (const auto& [instruction, allowed] : zip_equal(guarded, answers))
     performOnlyIf(*instruction, allowed);

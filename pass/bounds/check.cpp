@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "abi/checks.h"
+#include "analysis/cluster_addresses.h"
 
 using namespace llvm;
 
@@ -98,6 +99,22 @@ BasicBlock* CheckCollector::restartAt(const Instruction& point) const {
   return checked_.restart == nullptr || changes_.mayPrecede(point) ? nullptr : checked_.restart;
 }
 
+Value* distanceFromVariable(Builder& builder, Value* base, Value* variable) {
+  Type* longWord = builder.getInt64Ty();
+  if (base == variable) return builder.getInt64(0);
+  if (base->getType()->isIntegerTy()) {
+    // A narrowed variable is a generic pointer.
+    if (variable->getType()->isPointerTy()) {
+      variable = builder.CreatePtrToInt(
+          builder.CreateAddrSpaceCast(variable, builder.getPtrTy(kSharedSpace)), base->getType());
+    }
+    return builder.CreateSExt(builder.CreateSub(base, variable), longWord);
+  }
+  return builder.CreateSub(
+      builder.CreatePtrToInt(builder.CreateAddrSpaceCast(base, variable->getType()), longWord),
+      builder.CreatePtrToInt(variable, longWord));
+}
+
 bool CheckCollector::needsCheck(const Access& access, const AccessFacts& facts,
                                 const Origin& origin) {
   const Proved enough = checked_.isLean() ? Proved::AtLaunch : Proved::Always;
@@ -107,11 +124,11 @@ bool CheckCollector::needsCheck(const Access& access, const AccessFacts& facts,
   return !origin.isOnly(kUnbounded | kUndefined) || access.alignment > 1;
 }
 
-Value* CheckCollector::siteOf(const Check& check, const AccessFacts& facts) {
+Value* CheckCollector::siteOf(const Check& check, const AccessFacts& facts, Value* variable) {
   const std::optional<PlaceChoice> choice = SourceMarks::choiceOf(*check.access.instruction, facts);
   const auto numberOf = [&](unsigned place) -> Value* {
     Site site = describeSite(check.access, facts, check.origin.space, place);
-    if (check.variableAddress != nullptr) site.variable = bounds_.variableNumber(check.origin.root);
+    if (check.variableAddress != nullptr) site.variable = bounds_.variableNumber(variable);
     for (const Place& other : drop_begin(facts.places)) {
       if (!choice && !other.empty()) site.others.push_back(other.front());
     }
@@ -127,6 +144,29 @@ void CheckCollector::noteUseOfRoot(const Check& check, uint32_t rootIndex) {
   if (const auto* site = dyn_cast<ConstantInt>(check.site)) {
     root.firstSite = std::min<uint32_t>(root.firstSite, site->getZExtValue());
   }
+}
+
+// All blocks of a cluster have their variables in the same places, so the test needs no generic
+// address. Returns the variable, or null if there may be several.
+Value* CheckCollector::countFromOwnVariable(Check& check) {
+  auto* mapping = cast_or_null<Instruction>(check.origin.root);
+  if (mapping == nullptr) return nullptr;
+  Type* type = mapping->getType();
+  const abi::Space space = mapsSharedOffsets(*mapping) ? abi::Space::Shared : abi::Space::Unknown;
+  Value* source = mappedAddressOf(*mapping);
+  const Origin own = origins_.originOf(source, space);
+  if (own.root == nullptr || !own.isOnly(kOwnBounds) || own.space != abi::Space::Shared ||
+      check.access.address()->getType() != type || source->getType() != type ||
+      (type->isIntegerTy() && (space != abi::Space::Shared || check.access.space != space))) {
+    return nullptr;
+  }
+  check.bounds = bounds_.boundsOf(source, space);
+  check.variableAddress = bounds_.variableAddress(own.root);
+  check.baseAlignment = check.rootAlignment = origins_.rootOf(own.root, space).alignment;
+  check.origin.offsetAlignment = std::min(check.origin.offsetAlignment, own.offsetAlignment);
+  BuilderAt builder(mapping);
+  check.rootOffset = distanceFromVariable(builder, source, own.root);
+  return own.root;
 }
 
 Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
@@ -158,6 +198,8 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
     }
     if (whole.root == origin.root) {
       check.rootIndex = parameter;
+      if (found != nullptr || (root.kind & kOwnBounds) != 0)
+        check.baseAlignment = check.rootAlignment;
     } else {
       check.rootAlignment = std::min(check.rootAlignment, whole.offsetAlignment);
     }
@@ -174,7 +216,8 @@ Check CheckCollector::makeCheck(const Access& access, const AccessFacts& facts,
     }
   }
   if (mayBeLocalAtomic(check)) failIfLocal(check);
-  check.site = siteOf(check, facts);
+  check.site =
+      siteOf(check, facts, origin.kinds == kRemote ? countFromOwnVariable(check) : origin.root);
   if (parameter) noteUseOfRoot(check, *parameter);
   return check;
 }

@@ -10,16 +10,24 @@
 #include "analysis/pointer_origin.h"
 #include "bounds/bounds.h"
 #include "image/sites.h"
+#include "ir/builder.h"
 #include "marks/source_marks.h"
 
 namespace cudamem::pass {
+
+// The distance from a variable to a pointer or integer that was computed from it, taken in the
+// variable's own space so that no generic address is needed.
+llvm::Value* distanceFromVariable(Builder& builder, llvm::Value* base, llvm::Value* variable);
 
 struct Check {
   Access access;
   Origin origin;
   BoundsValues bounds;
   llvm::Value* variableAddress = nullptr;  // Set if the only root is a variable.
-  llvm::Align rootAlignment;               // What the root is known to have.
+  // Set if the root is a place in another block's copy of that variable: how far into it.
+  llvm::Value* rootOffset = nullptr;
+  llvm::Align rootAlignment;  // What the root is known to have.
+  llvm::Align baseAlignment;  // And the base of its bounds.
   // Set if the only root is a kernel's parameter.
   std::optional<uint32_t> rootIndex;
   BoundsBuilder* boundsBuilder = nullptr;
@@ -53,8 +61,9 @@ class CheckCollector {
  private:
   bool needsCheck(const Access& access, const AccessFacts& facts, const Origin& origin);
   Check makeCheck(const Access& access, const AccessFacts& facts, const Origin& origin);
+  llvm::Value* countFromOwnVariable(Check& check);
   void noteUseOfRoot(const Check& check, uint32_t rootIndex);
-  llvm::Value* siteOf(const Check& check, const AccessFacts& facts);
+  llvm::Value* siteOf(const Check& check, const AccessFacts& facts, llvm::Value* variable);
 
   const CheckedFunction& checked_;
   const SourceMarks& marks_;

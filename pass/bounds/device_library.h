@@ -23,7 +23,7 @@ enum class LibraryFunction : uint8_t {
   Stamp,
   ExitSign,
   Peek,
-  Reach,
+  JudgeExit,
   Report,
   Judge,
   JudgeTile,

@@ -18,6 +18,7 @@
 #include "bounds/device_library.h"
 #include "bounds/traps.h"
 #include "bounds/warpgroups.h"
+#include "ir/branches.h"
 
 using namespace llvm;
 
@@ -66,11 +67,6 @@ void emitReport(IRBuilderBase& builder, const Parts& parts, Value* repeats) {
   callLibrary(builder, LibraryFunction::Report,
               {parts[kSite], parts[kTraits], parts[kVariable], repeats, parts[kContext], address,
                parts[kExtent], parts[kBase], parts[kSize]});
-}
-
-Instruction* unlikelyIf(Value* condition, Instruction* point) {
-  return SplitBlockAndInsertIfThen(condition, point, false,
-                                   MDBuilder(point->getContext()).createUnlikelyBranchWeights());
 }
 
 class Expander {

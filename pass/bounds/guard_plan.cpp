@@ -178,6 +178,7 @@ std::vector<GuardStep> planGuards(BasicBlock& block, ArrayRef<Check> checks,
 SmallVector<Value*, 5> testInputs(const Check& check) {
   SmallVector<Value*, 5> inputs{check.access.address(), check.bounds.base, check.bounds.size};
   if (check.variableAddress != nullptr) inputs.push_back(check.variableAddress);
+  if (check.rootOffset != nullptr) inputs.push_back(check.rootOffset);
   return inputs;
 }
 

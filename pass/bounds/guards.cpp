@@ -4,7 +4,6 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -12,6 +11,7 @@
 #include "bounds/giant_functions.h"
 #include "bounds/guard_plan.h"
 #include "bounds/range_tests.h"
+#include "ir/branches.h"
 
 #define DEBUG_TYPE "cudamem"
 
@@ -26,14 +26,6 @@ ALWAYS_ENABLED_STATISTIC(predicated, "Accesses guarded without a branch");
 ALWAYS_ENABLED_STATISTIC(restartTests, "Tests that lead to a restart");
 
 using Checks = ArrayRef<const Check*>;
-
-// Replaces the block's unconditional branch.
-void branchLikely(BasicBlock& from, Value* condition, BasicBlock* likely, BasicBlock* unlikely) {
-  BranchInst* branch = BranchInst::Create(likely, unlikely, condition);
-  branch->setMetadata(LLVMContext::MD_prof,
-                      MDBuilder(from.getContext()).createLikelyBranchWeights());
-  ReplaceInstWithInst(from.getTerminator(), branch);
-}
 
 BasicBlock* newBlockGoingTo(BasicBlock* next, const Instruction& like, const Twine& name) {
   BasicBlock* block = BasicBlock::Create(next->getContext(), name, next->getParent(), next);
@@ -136,18 +128,16 @@ void performIfAllowed(const Access& access, Value* allowed) {
 }
 
 // Before the checks' instruction: true if `holds`, else what the slow calls say.
-Value* decideUnless(Value* holds, Checks checks) {
+Value* decideUnless(Value* holds, Checks checks, function_ref<void(Builder&)> prepare = nullptr) {
   Instruction& instruction = *checks[0]->access.instruction;
-  BasicBlock* head = instruction.getParent();
-  BasicBlock* rest = head->splitBasicBlock(&instruction, "cudamem.access");
-  Instruction* slowEnd = newBlockGoingTo(rest, instruction, "cudamem.slow")->getTerminator();
-  branchLikely(*head, holds, rest, slowEnd->getParent());
-  Value* allowed = emitDecision(slowEnd, checks, emitSlowCall);
   BuilderAt builder(&instruction);
-  PHINode* either = builder.CreatePHI(builder.getInt1Ty(), 2);
-  either->addIncoming(builder.getTrue(), head);
-  either->addIncoming(allowed, slowEnd->getParent());
-  return either;
+  return valueIf(
+      builder.CreateNot(holds), instruction, builder.getTrue(),
+      [&](Builder& slow) {
+        if (prepare) prepare(slow);
+        return emitDecision(&*slow.GetInsertPoint(), checks, emitSlowCall);
+      },
+      Chance::Slight);
 }
 
 // Without a test in front, for code that runs only when one has failed.
@@ -337,10 +327,14 @@ void performOnlyIf(Instruction& instruction, Value* condition) {
   zeroWhenSkipped(instruction);
 }
 
-Value* emitIsAllowed(const Check& check) {
+Value* emitIsAllowed(Check check, function_ref<Value*(Builder&)> exactSize) {
   BuilderAt builder(check.access.instruction);
   Value* holds = emitTest(builder, check);
-  return holds == builder.getTrue() ? holds : agreeOn(decideUnless(holds, {&check}), check.access);
+  if (holds == builder.getTrue()) return holds;
+  const auto measure = [&](Builder& slow) {
+    if (exactSize) check.access.sizeBytes = exactSize(slow);
+  };
+  return agreeOn(decideUnless(holds, {&check}, measure), check.access);
 }
 
 void emitChecks(BasicBlock& block, const std::vector<Check>& checks, const PointerOrigins& origins,

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "bounds/check.h"
+#include "ir/builder.h"
 #include "ir/options.h"
 
 namespace cudamem::pass {
@@ -22,8 +23,10 @@ namespace cudamem::pass {
 void emitChecks(llvm::BasicBlock& block, const std::vector<Check>& checks,
                 const PointerOrigins& origins, Effort effort);
 
-// Before the access: whether it may go ahead. A fault is recorded.
-llvm::Value* emitIsAllowed(const Check& check);
+// Before the access: whether it may go ahead. A fault is recorded. With `exactSize`, its own may be
+// an overestimate.
+llvm::Value* emitIsAllowed(Check check,
+                           llvm::function_ref<llvm::Value*(Builder&)> exactSize = nullptr);
 // Where it is left out, its result is zero.
 void performOnlyIf(llvm::Instruction& instruction, llvm::Value* condition);
 

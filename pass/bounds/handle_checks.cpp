@@ -1,6 +1,5 @@
 #include "bounds/handle_checks.h"
 
-#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -10,8 +9,8 @@
 #include "bounds/guards.h"
 #include "bounds/range_tests.h"
 #include "device/tensor_map.h"
+#include "ir/branches.h"
 #include "ir/builder.h"
-#include "ir/narrowing.h"
 
 using namespace llvm;
 
@@ -67,20 +66,10 @@ bool writesThrough(const Use& address) {
 }
 
 bool seemsWritten(const Argument& parameter) {
-  SmallSetVector<const Value*, 16> addresses;
-  addresses.insert(&parameter);
-  for (size_t next = 0; next < addresses.size(); ++next) {
-    for (const Use& use : addresses[next]->uses()) {
-      const User* user = use.getUser();
-      if (isa<GetElementPtrInst, CastInst, BinaryOperator, PHINode, SelectInst, FreezeInst>(user) ||
-          narrowingOf(*user)) {
-        addresses.insert(user);
-      } else if (writesThrough(use)) {
-        return true;
-      }
-    }
-  }
-  return false;
+  return anyUseOfAddress(
+      parameter,
+      IsaPred<GetElementPtrInst, CastInst, BinaryOperator, PHINode, SelectInst, FreezeInst>,
+      writesThrough);
 }
 
 Value* runs(Instruction& instruction, const HandleAccess& access) {
@@ -88,20 +77,6 @@ Value* runs(Instruction& instruction, const HandleAccess& access) {
   const auto& condition = access.condition;
   return condition ? builder.CreateICmp(condition->predicate, condition->left, condition->right)
                    : builder.getTrue();
-}
-
-// Before `point`: what `make` gives if the condition holds, which is the only time that it runs.
-Value* valueIf(Value* condition, Instruction& point, Value* otherwise,
-               function_ref<Value*(Builder&)> make) {
-  if (BuilderAt builder(&point); condition == builder.getTrue()) return make(builder);
-  BasicBlock* head = point.getParent();
-  Instruction* end = SplitBlockAndInsertIfThen(condition, &point, /*Unreachable=*/false);
-  BuilderAt inside(end);
-  Value* made = make(inside);
-  PHINode* result = BuilderAt(&point).CreatePHI(made->getType(), 2);
-  result->addIncoming(otherwise, head);
-  result->addIncoming(made, end->getParent());
-  return result;
 }
 
 class HandleChecker {
@@ -166,12 +141,8 @@ class HandleChecker {
         place ? BuilderAt(&copy).CreateZExt(boxBytesAt(*place), tile.sizeBytes->getType())
               : valueIf(runs(copy, access), copy, tile.sizeBytes,
                         [&](Builder& running) { return boxBytes(running, false); });
-    Check check = collector_.checkOf(tile);
-    BuilderAt builder(&copy);
-    check.access.sizeBytes =
-        valueIf(builder.CreateNot(emitTest(builder, check)), copy, tile.sizeBytes,
-                [&](Builder& doubting) { return boxBytes(doubting, true); });
-    Value* isAllowed = emitIsAllowed(check);
+    Value* isAllowed = emitIsAllowed(collector_.checkOf(tile),
+                                     [&](Builder& doubting) { return boxBytes(doubting, true); });
     if (!access.isMulticast) performOnlyIf(copy, isAllowed);
   }
 

@@ -1,7 +1,10 @@
 #include "bounds/loop_progress.h"
 
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/Support/KnownBits.h>
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -12,16 +15,45 @@ namespace {
 // Iteration numbers and steps below 2^31 keep their product, and an offset on top, within 63 bits.
 constexpr uint64_t kLimit = uint64_t{1} << 31;
 constexpr size_t kMaxValues = 256;
+constexpr unsigned kMaxFactorDepth = 4;
+constexpr unsigned kMaxUnitBits = 8;
 
 bool isStill(Value* step) { return match(step, m_Zero()); }
 
+bool hasBlockSizeAsFactor(const Value* value, unsigned depth = 0) {
+  if (const auto* call = dyn_cast<IntrinsicInst>(value))
+    return call->getCalledFunction()->getName().contains(".sreg.ntid.");
+  const bool isProduct = isa<CastInst, MulOperator, ShlOperator>(value);
+  return isProduct && depth < kMaxFactorDepth &&
+         any_of(
+             cast<User>(value)->operand_values(),
+             [&](const Value* factor) { return hasBlockSizeAsFactor(factor, depth + 1); });
+}
+
 }  // namespace
 
-LoopProgress::LoopProgress(Loop& loop, const DominatorTree& tree)
+Value* threadStrideOf(const Loop& loop) {
+  for (const PHINode& phi : loop.getHeader()->phis()) {
+    Value* step = nullptr;
+    if (match(phi.getIncomingValueForBlock(loop.getLoopLatch()),
+              m_c_Add(m_Specific(&phi), m_Value(step))) &&
+        loop.isLoopInvariant(step) && hasBlockSizeAsFactor(step)) {
+      return step;
+    }
+  }
+  return nullptr;
+}
+
+LoopProgress::LoopProgress(Loop& loop, const DominatorTree& tree, Value* stride)
     : loop_(loop),
       tree_(tree),
       builder_(loop.getLoopPreheader()->getTerminator()),
-      assumptions_(builder_.getTrue()) {}
+      stride_(stride),
+      assumptions_(builder_.getTrue()) {
+  if (stride == nullptr) return;
+  const KnownBits known = computeKnownBits(stride, loop.getHeader()->getDataLayout());
+  unitBits_ = std::min(known.countMinTrailingZeros(), kMaxUnitBits);
+}
 
 void LoopProgress::assume(Value* condition) {
   assumptions_ = builder_.CreateAnd(assumptions_, condition);
@@ -96,7 +128,9 @@ std::optional<LoopProgress::Linear> LoopProgress::inductionVariable(PHINode& phi
   const std::optional<Linear> next =
       linear(phi.getIncomingValueForBlock(loop_.getLoopLatch()), once);
   if (!next || !match(next->step, m_One())) return std::nullopt;
-  return Linear{start->first, next->first};
+  if (stride_ == nullptr) return Linear{start->first, next->first};
+  if (next->first != stride_) return std::nullopt;
+  return Linear{start->first, ConstantInt::get(type, uint64_t{1} << unitBits_)};
 }
 
 std::optional<LoopProgress::Linear> LoopProgress::linearInLoop(Instruction& instruction,
@@ -176,6 +210,13 @@ Value* LoopProgress::exitIteration(BasicBlock& exiting) {
   Value* step = countsDown ? builder_.CreateNeg(moving->step) : moving->step;
   if (countsDown) goesOn = CmpInst::getSwappedPredicate(goesOn);
   Type* type = step->getType();
+  if (stride_ != nullptr) {
+    const bool isCounter = type == stride_->getType() && !countsDown &&
+                           goesOn != CmpInst::ICMP_NE &&
+                           match(step, m_SpecificInt(uint64_t{1} << unitBits_));
+    if (!isCounter) return nullptr;
+    step = stride_;
+  }
   Value* zero = ConstantInt::get(type, 0);
   Value* one = ConstantInt::get(type, 1);
   assume(builder_.CreateICmpSGT(step, zero));
@@ -193,9 +234,10 @@ Value* LoopProgress::exitIteration(BasicBlock& exiting) {
     assume(builder_.CreateICmp(CmpInst::getNonStrictPredicate(goesOn), limit,
                                builder_.CreateSub(builder_.getInt(highest), step)));
     if (CmpInst::isStrictPredicate(goesOn)) distance = builder_.CreateSub(distance, one);
-    iteration = builder_.CreateSelect(
-        builder_.CreateICmp(goesOn, first, limit),
-        builder_.CreateAdd(builder_.CreateUDiv(distance, divisor), one), zero);
+    Value* steps = stride_ != nullptr
+                       ? builder_.CreateLShr(builder_.CreateAdd(distance, step), unitBits_)
+                       : builder_.CreateAdd(builder_.CreateUDiv(distance, divisor), one);
+    iteration = builder_.CreateSelect(builder_.CreateICmp(goesOn, first, limit), steps, zero);
   }
   iteration = builder_.CreateZExt(iteration, builder_.getInt64Ty());
   assume(builder_.CreateICmpULT(iteration, builder_.getInt64(kLimit)));
@@ -218,7 +260,10 @@ Value* LoopProgress::lastIterationOf(const BasicBlock& block) {
   }
   Value* last = *exitIteration_;
   if (last == nullptr || !tree_.properlyDominates(exiting_, &block)) return last;
-  return builder_.CreateBinaryIntrinsic(Intrinsic::usub_sat, last, builder_.getInt64(1));
+  Value* round = stride_ != nullptr
+                     ? builder_.CreateLShr(builder_.CreateZExt(stride_, last->getType()), unitBits_)
+                     : builder_.getInt64(1);
+  return builder_.CreateBinaryIntrinsic(Intrinsic::usub_sat, last, round);
 }
 
 bool LoopProgress::ends(Value* value, Value* last, Value*& atFirst, Value*& atLast, Value*& holds) {

@@ -19,7 +19,10 @@ namespace cudamem::pass {
 // 0.
 class LoopProgress {
  public:
-  LoopProgress(llvm::Loop& loop, const llvm::DominatorTree& tree);
+  // With a `stride`, what moves by that is taken to move by the largest power of two that is known
+  // to divide it, in so many more iterations. That covers more values, and needs no division.
+  // Nothing else that moves then has a form.
+  LoopProgress(llvm::Loop& loop, const llvm::DominatorTree& tree, llvm::Value* stride = nullptr);
 
   [[nodiscard]] const llvm::Loop& loop() const { return loop_; }
   Builder& builder() { return builder_; }
@@ -65,9 +68,14 @@ class LoopProgress {
   llvm::Loop& loop_;
   const llvm::DominatorTree& tree_;
   BuilderAt builder_;
+  llvm::Value* stride_;
+  unsigned unitBits_ = 0;  // Of the power of two that stands for it.
   llvm::Value* assumptions_;
   llvm::BasicBlock* exiting_ = nullptr;
   std::optional<llvm::Value*> exitIteration_;
 };
+
+// The step of a loop whose threads take turns, as in `i += blockDim.x * gridDim.x`, or null.
+llvm::Value* threadStrideOf(const llvm::Loop& loop);
 
 }  // namespace cudamem::pass

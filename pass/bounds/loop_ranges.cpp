@@ -1,8 +1,11 @@
 #include "bounds/loop_ranges.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
@@ -12,6 +15,7 @@
 #include "bounds/device_library.h"
 #include "bounds/loop_progress.h"
 #include "bounds/range_tests.h"
+#include "ir/branches.h"
 
 using namespace llvm;
 
@@ -20,12 +24,16 @@ namespace {
 
 constexpr size_t kMaxInstructions = 4000;
 constexpr size_t kMaxGroups = 24;
+// So few rounds, as of what an unrolled loop leaves over, are as quick to test one by one.
+constexpr unsigned kFewRounds = 7;
 
 struct Version {
   Loop* loop;
   Value* condition;
   BasicBlock* restart;  // If set, it takes the place of a checked copy.
   SmallVector<Instruction*> covered;
+  // A cheaper one that is enough. Only code for the other follows it in its block.
+  Instruction* quickCondition = nullptr;
 };
 
 // Threads that disagree about the test run different copies, so they must not meet inside. Volatile
@@ -149,9 +157,9 @@ Value* testInductionGroup(const InductionGroup& induction, LoopProgress& progres
   return holds;
 }
 
-std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree,
-                                   CheckCollector& collector) {
-  LoopProgress progress(loop, tree);
+std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree, CheckCollector& collector,
+                                   Value* stride = nullptr) {
+  LoopProgress progress(loop, tree, stride);
   const auto isCandidate = [&](const Access& access, const Origin& origin) {
     return access.isSimple() && accessesOf(*access.instruction).list.size() == 1 &&
            (origin.kinds & kWatched) == 0 && origin.root != nullptr &&
@@ -171,6 +179,8 @@ std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree,
     SmallVector<RangeGroup> groups;
     for (const Check& check : checks) addToGroups(groups, check, kMaxGroups);
     for (const InductionGroup& induction : formInductionGroups(groups, progress)) {
+      // The copies in an unrolled loop do not each come as near to its limit.
+      if (stride != nullptr && induction.groups.size() > 1) return std::nullopt;
       Value* holds = testInductionGroup(induction, progress, last);
       if (holds == nullptr) continue;
       version.condition = progress.builder().CreateAnd(version.condition, holds);
@@ -185,6 +195,18 @@ std::optional<Version> planVersion(Loop& loop, const DominatorTree& tree,
   version.condition = progress.builder().CreateFreeze(
       progress.builder().CreateAnd(version.condition, progress.assumptions()));
   return version;
+}
+
+// Most threads of a grid-stride loop have few rounds, and a division would be much of their work.
+std::optional<Version> planWithQuickTest(Loop& loop, const DominatorTree& tree,
+                                         CheckCollector& collector) {
+  Value* stride = threadStrideOf(loop);
+  const std::optional<Version> quick =
+      stride != nullptr ? planVersion(loop, tree, collector, stride) : std::nullopt;
+  std::optional<Version> exact = planVersion(loop, tree, collector);
+  if (quick && exact && quick->covered == exact->covered)
+    exact->quickCondition = dyn_cast<FreezeInst>(quick->condition);
+  return exact;
 }
 
 // Returns the copy's header, which nothing leads to yet.
@@ -217,11 +239,26 @@ void applyVersion(const Version& version) {
   BasicBlock* header = version.loop->getHeader();
   BasicBlock* test = version.loop->getLoopPreheader();
   BasicBlock* otherwise = version.restart != nullptr ? version.restart : copyLoop(*version.loop);
-  BranchInst* branch = BranchInst::Create(header, otherwise, version.condition);
-  branch->setMetadata(LLVMContext::MD_prof,
-                      MDBuilder(header->getContext()).createLikelyBranchWeights());
-  ReplaceInstWithInst(test->getTerminator(), branch);
+  branchLikely(*test, version.condition, header, otherwise);
+  if (version.quickCondition != nullptr) {
+    BasicBlock* exact =
+        test->splitBasicBlock(version.quickCondition->getNextNode(), "cudamem.exact");
+    for (PHINode& phi : header->phis()) phi.addIncoming(phi.getIncomingValueForBlock(exact), test);
+    branchLikely(*test, version.quickCondition, header, exact);
+  }
   for (Instruction* access : version.covered) access->setNoSanitizeMetadata();
+}
+
+SmallVector<Loop*> loopsWorthCopying(Function& function, DominatorTree& tree, LoopInfo& loops) {
+  const TargetLibraryInfoImpl library(function.getParent()->getTargetTriple());
+  TargetLibraryInfo calls(library);
+  AssumptionCache assumptions(function);
+  ScalarEvolution evolution(function, calls, assumptions, tree, loops);
+  return filter_to_vector(loops.getLoopsInPreorder(), [&](const Loop* loop) {
+    if (!canCopy(*loop)) return false;
+    const unsigned mostRounds = evolution.getSmallConstantMaxTripCount(loop);
+    return mostRounds == 0 || mostRounds > kFewRounds;
+  });
 }
 
 }  // namespace
@@ -235,9 +272,8 @@ unsigned versionLoops(const CheckedFunction& checked, const SourceMarks& marks, 
 
   SmallVector<Version> versions;
   CheckCollector collector(checked, marks, sites);
-  for (Loop* loop : loops.getLoopsInPreorder()) {
-    if (!canCopy(*loop)) continue;
-    if (std::optional<Version> version = planVersion(*loop, tree, collector)) {
+  for (Loop* loop : loopsWorthCopying(checked.function, tree, loops)) {
+    if (std::optional<Version> version = planWithQuickTest(*loop, tree, collector)) {
       versions.push_back(std::move(*version));
     }
   }

@@ -73,22 +73,6 @@ int64_t positionIn(const AddressForm& form) {
   return form.constant + (form.terms.empty() ? 0 : form.addend * form.terms[0].scale);
 }
 
-// The distance from a variable to a pointer or integer that was computed from it, taken in the
-// variable's own space so that no generic address is needed.
-Value* distanceFromVariable(Builder& builder, Value* base, Value* variable) {
-  Type* longWord = builder.getInt64Ty();
-  if (base == variable) return builder.getInt64(0);
-  if (base->getType()->isIntegerTy()) {
-    // A narrowed variable is a generic pointer.
-    variable = builder.CreateAddrSpaceCast(variable, builder.getPtrTy(kSharedSpace));
-    return builder.CreateSExt(
-        builder.CreateSub(base, builder.CreatePtrToInt(variable, base->getType())), longWord);
-  }
-  return builder.CreateSub(
-      builder.CreatePtrToInt(builder.CreateAddrSpaceCast(base, variable->getType()), longWord),
-      builder.CreatePtrToInt(variable, longWord));
-}
-
 Value* emitAddress(Builder& builder, const Check& check) {
   const Access& access = check.access;
   return builder.CreateAdd(genericAddress(builder, access.address(), access.space),
@@ -100,6 +84,11 @@ bool countsFromVariable(const Check& check) {
   if (check.variableAddress == nullptr) return false;
   return check.access.address()->getType()->isPointerTy() ||
          (check.access.space == abi::Space::Shared && check.origin.space == abi::Space::Shared);
+}
+
+// A shared address that is held in a word wraps there too.
+bool wrapsInWord(const Check& check) {
+  return countsFromVariable(check) && check.access.address()->getType()->isIntegerTy(32);
 }
 
 Value* addTerms(Builder& builder, Value* offset, const AddressForm& form, int64_t deltaBytes) {
@@ -122,6 +111,7 @@ Value* emitOffset(Builder& builder, const Check& check, const AddressForm& form,
       base = builder.CreateIntToPtr(base, check.access.address()->getType());
     }
     offset = distanceFromVariable(builder, base, check.origin.root);
+    if (check.rootOffset != nullptr) offset = builder.CreateAdd(offset, check.rootOffset);
   } else if (form.base == check.origin.root && form.terms.size() <= 1) {
     offset = builder.CreateSub(genericAddress(builder, form.base, check.access.space),
                                check.bounds.base);
@@ -187,8 +177,9 @@ Value* emitHappens(Builder& builder, const Access& access) {
 }
 
 bool isIndexFromRoot(const Check& check, const AddressForm& form) {
-  return form.base == check.origin.root && form.terms.size() == 1 && isSmall(form) &&
-         form.terms[0].scale > 0 && form.terms[0].index->getType()->isIntegerTy(32);
+  return form.base == check.origin.root && check.rootOffset == nullptr && form.terms.size() == 1 &&
+         isSmall(form) && form.terms[0].scale > 0 &&
+         form.terms[0].index->getType()->isIntegerTy(32);
 }
 
 std::optional<std::pair<Value*, Value*>> windowOf(const Check& check, const abi::WindowInfo& info) {
@@ -324,15 +315,23 @@ Value* RangeGroup::emitIsAligned(Builder& builder, Value* alignmentBits) const {
   return pass::emitIsAligned(builder, alignmentBits, mostAligned_->access.alignment);
 }
 
+// The offset of the lowest byte must be below this.
+Value* RangeGroup::emitLimit(Builder& builder) const {
+  const auto extent = static_cast<uint64_t>(end_ - begin_);
+  const Align common = std::min(anchor_->baseAlignment, mostAligned_->access.alignment);
+  if (extent == common.value() && mostAlignedPosition_ == begin_)
+    return builder.CreateAnd(anchor_->bounds.size, ~(extent - 1));
+  return builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, anchor_->bounds.size,
+                                       builder.getInt64(extent - 1));
+}
+
 Value* RangeGroup::emitTest(Builder& builder, const Operands& operands) const {
   Value* holds = emitIsAligned(builder, operands.alignmentBits);
   if (isUnbounded(*anchor_)) return holds;
   if (operands.low != nullptr) {
     holds = builder.CreateAnd(emitIsInWindow(builder, operands), holds);
   } else {
-    Value* limit = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, anchor_->bounds.size,
-                                                 builder.getInt64(end_ - begin_ - 1));
-    limit = builder.CreateTrunc(limit, operands.position->getType());
+    Value* limit = builder.CreateTrunc(emitLimit(builder), operands.position->getType());
     holds = builder.CreateAnd(builder.CreateICmpULT(operands.position, limit), holds);
   }
   if (operands.index == nullptr) return holds;
@@ -347,8 +346,7 @@ Value* RangeGroup::emitTest(Builder& builder, const Operands& operands) const {
 
 Value* RangeGroup::emitTest(Builder& builder) const {
   Operands operands = emitOperands(builder);
-  // A shared address that is held in a word wraps there too.
-  if (countsFromVariable(*anchor_) && anchor_->access.address()->getType()->isIntegerTy(32))
+  if (wrapsInWord(*anchor_))
     operands.position = builder.CreateTrunc(operands.position, builder.getInt32Ty());
   return emitTest(builder, operands);
 }
@@ -403,9 +401,14 @@ Value* emitTest(Builder& builder, const Check& check) {
     const AddressForm form = formOf(access);
     Value* offset = emitOffset(builder, check, form, 0);
     Value* extent = emitExtent(builder, access);
-    Value* inside = builder.CreateAnd(
-        builder.CreateICmpULT(offset, check.bounds.size),
-        builder.CreateICmpULE(extent, builder.CreateSub(check.bounds.size, offset)));
+    // The size and the extent are often the same in each round of a loop.
+    Value* room = builder.CreateSub(check.bounds.size, extent);
+    if (wrapsInWord(check)) {
+      offset = builder.CreateTrunc(offset, builder.getInt32Ty());
+      room = builder.CreateTrunc(room, builder.getInt32Ty());
+    }
+    Value* inside = builder.CreateAnd(builder.CreateICmpULE(extent, check.bounds.size),
+                                      builder.CreateICmpULE(offset, room));
     Value* aligned =
         emitIsAligned(builder, emitAlignmentBits(builder, check, check, form, 0), access.alignment);
     holds = builder.CreateOr(builder.CreateAnd(inside, aligned), builder.CreateIsNull(extent));

@@ -70,6 +70,7 @@ class RangeGroup {
   [[nodiscard]] std::optional<int64_t> positionOf(const Check& check,
                                                   const AddressForm& form) const;
   bool findIndexWindow(Operands& operands) const;
+  llvm::Value* emitLimit(Builder& builder) const;
 
   llvm::SmallVector<const Check*, 4> members_;
   const Check* anchor_;

@@ -6,17 +6,20 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "analysis/accesses.h"
 #include "analysis/endless_loops.h"
 #include "analysis/first_changes.h"
+#include "bounds/early_loads.h"
 #include "bounds/fused_multiplies.h"
 #include "bounds/scopes.h"
 #include "bounds/traps.h"
+#include "ir/branches.h"
 #include "ir/checked_calls.h"
+#include "ir/functions.h"
 
 using namespace llvm;
 
@@ -27,6 +30,7 @@ constexpr unsigned kMaxUniformDepth = 12;
 // The fallback's frame lies on top of the kernel's, and CUDA reserves 1 KiB for each thread. More
 // would take memory for every thread that the device can hold.
 constexpr uint64_t kMostCopiedBytes = 512;
+constexpr size_t kMostSeparations = 48;
 
 bool meetsOtherThreads(const Instruction& instruction) {
   return instruction.isVolatile() ||
@@ -49,16 +53,11 @@ bool isSameInWholeBlock(const Value* value, unsigned depth = 0) {
              [&](const Value* operand) { return isSameInWholeBlock(operand, depth + 1); });
 }
 
-bool isOnlyLoadedFrom(const Value* pointer) {
-  return all_of(pointer->users(), [](const User* user) {
-    return isa<LoadInst>(user) ||
-           (isa<GetElementPtrInst, AddrSpaceCastInst>(user) && isOnlyLoadedFrom(user));
-  });
-}
-
 // The address of a grid constant may matter, as a tensor map's does.
 bool canBeCopied(const Argument& parameter) {
-  return !parameter.hasAttribute(kGridConstant) || isOnlyLoadedFrom(&parameter);
+  return !parameter.hasAttribute(kGridConstant) ||
+         !anyUseOfAddress(parameter, IsaPred<GetElementPtrInst, AddrSpaceCastInst>,
+                          [](const Use& use) { return !isa<LoadInst>(use.getUser()); });
 }
 
 uint64_t copiedBytesOf(const Function& kernel) {
@@ -91,8 +90,18 @@ bool canCallItself(const Function& kernel) {
          });
 }
 
-// The roots to look up before each instruction.
-using Lookups = MapVector<Instruction*, SmallVector<Value*>>;
+// An early load's address must lie outside the bounds of a write that it has overtaken.
+struct Separation {
+  LoadInst* load;
+  Access write;
+};
+
+struct Tests {
+  SmallVector<Value*> lookups;
+  SmallVector<Separation, 0> separations;
+};
+// By the instruction that they come before.
+using Plan = MapVector<Instruction*, Tests>;
 
 class Planner {
  public:
@@ -116,7 +125,8 @@ class Planner {
   }
 
   // None if a root has no such place, or if there is nothing to gain.
-  std::optional<Lookups> plan(PointerOrigins& origins, const SourceMarks& marks) {
+  std::optional<Plan> plan(PointerOrigins& origins, const SourceMarks& marks,
+                           const Overtaking& overtaking = {}) {
     MapVector<Instruction*, Instruction*> needs;
     for (Instruction& instruction : instructions(kernel_)) {
       for (const Access& access : accessesOf(instruction).list) {
@@ -135,16 +145,50 @@ class Planner {
       }
     }
     if (needs.empty() && !hasEarlySearch()) return std::nullopt;
-    Lookups points;
+    const Succession together(kernel_, tree_);
+    Plan plan;
+    DenseMap<const Value*, Instruction*> lookups;
     for (const auto& [root, need] : needs) {
       Instruction* point = pointFor(*root, need);
       if (point == nullptr) return std::nullopt;
-      points[point].push_back(root);
+      // The loads of lookups overlap unless a branch comes between them.
+      if (!plan.empty()) {
+        const auto& [last, tests] = plan.back();
+        if (together.holds(*last, *point) && tree_.dominates(last, point) &&
+            tests.lookups.size() < kMostLookupsAtOnce && tree_.dominates(root, last)) {
+          point = last;
+        }
+      }
+      plan[lookups[root] = point].lookups.push_back(root);
     }
-    return points;
+    return separate(overtaking, origins, lookups, plan) ? std::optional(plan) : std::nullopt;
   }
 
  private:
+  bool separate(const Overtaking& overtaking, PointerOrigins& origins,
+                const DenseMap<const Value*, Instruction*>& lookups, Plan& plan) const {
+    DenseSet<std::pair<const Value*, const Value*>> pairs;
+    for (const Access& write : overtaking.writes) {
+      const Origin origin = origins.wholeOriginOf(write.address(), write.space);
+      if (origin.space == abi::Space::Shared || origin.space == abi::Space::Local) continue;
+      Instruction* lookup = lookups.lookup(origin.root);
+      const bool isKnownAtOnce = origin.root != nullptr && (origin.kinds == kKernelParameter ||
+                                                            isa<GlobalVariable>(origin.root));
+      if (lookup == nullptr && !isKnownAtOnce) return false;
+      for (LoadInst* load : overtaking.loads) {
+        // If not, the write cannot have come before the load's old place.
+        if (!tree_.dominates(load, write.instruction) || !pairs.insert({load, origin.root}).second)
+          continue;
+        Instruction* point =
+            lookup != nullptr && tree_.dominates(load, lookup) ? lookup : load->getNextNode();
+        if (meeting_ != nullptr && (!isSameInWholeBlock(load) || earlier(meeting_, point) != point))
+          return false;
+        plan[point].separations.push_back({load, write});
+      }
+    }
+    return pairs.size() <= kMostSeparations;
+  }
+
   Instruction* earlier(Instruction* first, Instruction* second) const {
     return first == nullptr ? second : tree_.findNearestCommonDominator(first, second);
   }
@@ -182,6 +226,44 @@ class Planner {
   Instruction* meeting_ = nullptr;  // Comes before every barrier and warp operation.
 };
 
+enum class Stores : bool { StayAhead, AreOvertaken };
+
+Overtaking arrange(Function& kernel, KernelRoots& roots, const SourceMarks& marks, Stores stores) {
+  // Blocks are about to be split. A place in the plan may be among what this replaces.
+  for (BasicBlock& block : kernel) fuseMultiplies(block);
+  Overtaking overtaking;
+  if (stores == Stores::AreOvertaken) overtaking = loadPointersBeforeStores(kernel, roots, marks);
+  loadPointersTogether(kernel, roots);
+  return overtaking;
+}
+
+// Nothing if there is no plan either way. Overtaking is right only with a plan's tests, so it is
+// tried on a copy.
+std::optional<Stores> chooseArrangement(Function& kernel, KernelRoots& roots,
+                                        const SourceMarks& marks) {
+  PointerOrigins origins(kernel, &roots);
+  if (Planner(kernel).plan(origins, marks)) return Stores::StayAhead;
+  if (loadedRootsOf(kernel, origins).empty()) return std::nullopt;
+
+  ValueToValueMapTy map;
+  Function& copy = *CloneFunction(&kernel, map);
+  const Overtaking overtaking = arrange(copy, roots, marks, Stores::AreOvertaken);
+  PointerOrigins originsInCopy(copy, &roots);
+  const bool hasPlan = Planner(copy).plan(originsInCopy, marks, overtaking).has_value();
+  copy.eraseFromParent();
+  return hasPlan ? std::optional(Stores::AreOvertaken) : std::nullopt;
+}
+
+Value* emitIsSeparate(const Separation& separation, Instruction& point, PointerOrigins& origins,
+                      BoundsBuilder& bounds) {
+  const auto& [load, write] = separation;
+  const BoundsValues written =
+      bounds.boundsOf(origins.wholeOriginOf(write.address(), write.space).root, write.space);
+  IRBuilder<> builder(&point);
+  Value* slot = genericAddress(builder, load->getPointerOperand(), abi::Space::Unknown);
+  return builder.CreateICmpUGE(builder.CreateSub(slot, written.base), written.size);
+}
+
 }  // namespace
 
 BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteTable& sites) {
@@ -189,13 +271,15 @@ BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteT
   if (lean.isWhollyProved || !canCallItself(kernel) || letsVariablesEscape(kernel)) return nullptr;
   cutAfterEnds(kernel);
   removeUnreachableBlocks(kernel);
+  const std::optional<Stores> stores = chooseArrangement(kernel, *lean.roots, marks);
+  if (!stores) return nullptr;
+  const Overtaking overtaking = arrange(kernel, *lean.roots, marks, *stores);
   PointerOrigins origins(kernel, lean.roots);
-  if (!Planner(kernel).plan(origins, marks)) return nullptr;
-  // Blocks are about to be split. A place in the plan may be among what this replaces.
-  for (BasicBlock& block : kernel) fuseMultiplies(block);
   Planner planner(kernel);
-  const std::optional<Lookups> points = planner.plan(origins, marks);
-  if (!points) return nullptr;
+  const std::optional<Plan> plan = planner.plan(origins, marks, overtaking);
+  if (!plan && stores == Stores::AreOvertaken)
+    reportFatalInternalError("cudamem: early loads lack their tests; this is our fault");
+  if (!plan) return nullptr;
 
   LLVMContext& context = kernel.getContext();
   BasicBlock* restart = BasicBlock::Create(context, "cudamem.restart", &kernel);
@@ -203,17 +287,17 @@ BasicBlock* placeRestarts(CheckedFunction& lean, const SourceMarks& marks, SiteT
   if (!planner.threadsMeet()) lean.restart = restart;
   lean.restartsGathers = planner.hasEarlySearch();
   BoundsBuilder bounds(lean, origins, sites);
-  for (const auto& [point, roots] : *points) {
-    IRBuilder<> builder(point);
-    Value* areFound = nullptr;
-    for (Value* root : roots) {
-      Value* isFound = bounds.lookUpQuickly(root, planner.alignmentOf(root), *point);
-      areFound = areFound == nullptr ? isFound : builder.CreateAnd(areFound, isFound);
-    }
+  DenseMap<Instruction*, SmallVector<Value*>> answers;
+  for (const auto& [point, tests] : *plan) {
+    for (Value* root : tests.lookups)
+      answers[point].push_back(bounds.lookUpQuickly(root, planner.alignmentOf(root), *point));
+  }
+  for (const auto& [point, tests] : *plan) {
+    for (const Separation& separation : tests.separations)
+      answers[point].push_back(emitIsSeparate(separation, *point, origins, bounds));
+    Value* holds = IRBuilder<>(point).CreateAnd(answers[point]);
     BasicBlock* head = point->getParent();
-    BranchInst* branch = BranchInst::Create(head->splitBasicBlock(point), restart, areFound);
-    branch->setMetadata(LLVMContext::MD_prof, MDBuilder(context).createLikelyBranchWeights());
-    ReplaceInstWithInst(head->getTerminator(), branch);
+    branchLikely(*head, holds, head->splitBasicBlock(point), restart);
   }
   return restart;
 }

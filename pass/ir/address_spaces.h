@@ -12,6 +12,7 @@ enum AddressSpace : unsigned {
   kConstantSpace = 4,
   kLocalSpace = 5,
   kClusterSpace = 7,
+  kParameterSpace = 101,
 };
 
 // On a variable in the global space that stands for another module's __constant__ one.

@@ -29,19 +29,25 @@ bool isKernel(const Function& function) {
 bool isConstantParameter(const Argument& parameter) {
   if (!parameter.hasByValAttr()) return false;
   if (parameter.getAttributes().hasAttribute(kGridConstant)) return true;
-  SmallSetVector<const Value*, 16> pointers;
-  pointers.insert(&parameter);
-  for (size_t i = 0; i < pointers.size(); ++i) {
-    for (const Use& use : pointers[i]->uses()) {
-      if (isa<GetElementPtrInst, AddrSpaceCastInst, PHINode, SelectInst>(use.getUser()) ||
-          narrowingOf(*use.getUser())) {
-        pointers.insert(use.getUser());
-      } else if (!onlyReads(use)) {
-        return false;
+  return !anyUseOfAddress(parameter,
+                          IsaPred<GetElementPtrInst, AddrSpaceCastInst, PHINode, SelectInst>,
+                          [](const Use& use) { return !onlyReads(use); });
+}
+
+bool anyUseOfAddress(const Value& start, function_ref<bool(const User*)> isStep,
+                     function_ref<bool(const Use&)> matches) {
+  SmallSetVector<const Value*, 16> addresses;
+  addresses.insert(&start);
+  for (size_t next = 0; next < addresses.size(); ++next) {
+    for (const Use& use : addresses[next]->uses()) {
+      if (isStep(use.getUser()) || narrowingOf(*use.getUser())) {
+        addresses.insert(use.getUser());
+      } else if (matches(use)) {
+        return true;
       }
     }
   }
-  return true;
+  return false;
 }
 
 bool isExempt(const Function& function) {

@@ -20,6 +20,11 @@ bool isKernel(const llvm::Function& function);
 // launch passed.
 bool isConstantParameter(const llvm::Argument& parameter);
 
+// Whether `matches` accepts a use of `start`, or of an address that steps and narrowings make of
+// it.
+bool anyUseOfAddress(const llvm::Value& start, llvm::function_ref<bool(const llvm::User*)> isStep,
+                     llvm::function_ref<bool(const llvm::Use&)> matches);
+
 // By disable_sanitizer_instrumentation.
 bool isExempt(const llvm::Function& function);
 

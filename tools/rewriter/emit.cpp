@@ -15,6 +15,7 @@
 #include "abi/image.h"
 #include "bounds/giant_functions.h"
 #include "ir/address_spaces.h"
+#include "ir/functions.h"
 #include "rewriter/wide_products.h"
 
 using namespace llvm;
@@ -31,6 +32,25 @@ constexpr char kFeatures[] = "+ptx81";
 std::string processorFor(const ptx::Program& source) {
   const unsigned number = ptx::architectureOf(source.target());
   return number >= 90 ? "sm_90" : number >= 80 ? "sm_80" : "sm_75";
+}
+
+// A struct parameter that is passed on gets a generic address, and the back end would read through
+// that everywhere.
+void readParametersInPlace(Function& kernel) {
+  for (Instruction& instruction : instructions(kernel)) {
+    auto* load = dyn_cast<LoadInst>(&instruction);
+    if (load == nullptr) continue;
+    APInt offset(64, 0);
+    auto* parameter =
+        dyn_cast<Argument>(load->getPointerOperand()->stripAndAccumulateConstantOffsets(
+            kernel.getDataLayout(), offset, true));
+    if (parameter == nullptr || !pass::isConstantParameter(*parameter)) continue;
+    IRBuilder<> builder(load);
+    load->setOperand(
+        0, builder.CreatePtrAdd(
+               builder.CreateAddrSpaceCast(parameter, builder.getPtrTy(pass::kParameterSpace)),
+               builder.getInt(offset)));
+  }
 }
 
 // The back end does this only when it optimises. Without it the checks' own accesses, to the table
@@ -68,6 +88,7 @@ std::string compile(Module& module, const ptx::Program& source) {
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
     restoreWideProducts(function);
+    if (pass::isKernel(function)) readParametersInPlace(function);
     for (const Attribute::AttrKind kind :
          {Attribute::AlwaysInline, Attribute::MinSize, Attribute::OptimizeForSize})
       function.removeFnAttr(kind);

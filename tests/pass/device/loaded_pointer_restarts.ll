@@ -1,5 +1,5 @@
-; A pointer that is loaded before any store needs no slow call in the lean variant. One that is
-; loaded later, or that threads with a barrier ahead of them may disagree about, does.
+; A pointer that can be loaded before any store needs no slow call in the lean variant. One that is
+; loaded after an exchange, or that threads with a barrier ahead of them may disagree about, does.
 ; RUN: %opt -passes=cudamem-device -S %s | FileCheck %s
 target triple = "nvptx64-nvidia-cuda"
 
@@ -22,7 +22,7 @@ define ptx_kernel void @early(ptr %table) {
 define ptx_kernel void @late(ptr %table, ptr %count) {
   %old = atomicrmw add ptr %count, i32 1 monotonic
   %row = load ptr, ptr %table
-  store i32 1, ptr %row
+  store i32 %old, ptr %row
   ret void
 }
 
@@ -118,5 +118,76 @@ done:
   %value = load i32, ptr %second
   %third = getelementptr i32, ptr %c, i32 %at
   call void asm sideeffect "{.reg .pred p; setp.ne.b32 p, $2, 0; @p st.global.u32 [$0], $1;}", "l,r,r"(ptr %third, i32 %value, i32 %flag)
+  ret void
+}
+
+; A slot that is read again after each store is read once, if no store can reach it.
+; CHECK-LABEL: define weak_odr ptx_kernel void @reloaded__cudamem_lean_
+; CHECK: %row = load ptr, ptr %table
+; CHECK-NOT: load ptr, ptr %table
+; CHECK-NOT: call {{.*}} @__cudamem
+; CHECK: cudamem.restart:
+; CHECK-NEXT: call void @reloaded__cudamem_v
+define ptx_kernel void @reloaded(ptr %table, i32 %count) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %row = load ptr, ptr %table
+  %cell = getelementptr i32, ptr %row, i32 %i
+  store i32 1, ptr %cell
+  %again = load ptr, ptr %table
+  %same = getelementptr i32, ptr %again, i32 %i
+  store i32 2, ptr %same
+  %next = add i32 %i, 1
+  %goes = icmp slt i32 %next, %count
+  br i1 %goes, label %loop, label %done
+done:
+  ret void
+}
+
+; After a barrier, another thread may have changed the slot.
+; CHECK-LABEL: define weak_odr ptx_kernel void @told__cudamem_lean_
+; CHECK-NOT: cudamem.restart
+; CHECK: barrier
+; CHECK: %row = load ptr, ptr %table
+define ptx_kernel void @told(ptr %table, ptr %out) {
+  store i32 0, ptr %out
+  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
+  %row = load ptr, ptr %table
+  store i32 1, ptr %row
+  ret void
+}
+
+; The slot may not be there unless the thread comes to its load.
+; CHECK-LABEL: define weak_odr ptx_kernel void @optional__cudamem_lean_
+; CHECK-NOT: cudamem.restart
+; CHECK: {{^}}wanted:
+; CHECK: %row = load ptr, ptr %table
+define ptx_kernel void @optional(ptr %table, ptr %out, i32 %flag) {
+entry:
+  store i32 0, ptr %out
+  %isWanted = icmp ne i32 %flag, 0
+  br i1 %isWanted, label %wanted, label %done
+wanted:
+  %row = load ptr, ptr %table
+  store i32 1, ptr %row
+  br label %done
+done:
+  ret void
+}
+
+; Lookups overlap, so both pointers are loaded before the first is followed.
+; CHECK-LABEL: define weak_odr ptx_kernel void @together__cudamem_lean_
+; CHECK: %to = load ptr
+; CHECK-NOT: br
+; CHECK-COUNT-2: ld.global.v2
+; CHECK: br
+; CHECK: %value = load i32
+define ptx_kernel void @together(ptr %sources, ptr %targets) {
+  %from = load ptr, ptr %sources
+  %value = load i32, ptr %from
+  %to = load ptr, ptr %targets
+  store i32 %value, ptr %to
   ret void
 }

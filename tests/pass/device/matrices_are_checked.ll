@@ -6,9 +6,11 @@ target triple = "nvptx64-nvidia-cuda"
 ; the second multiply, where only its start is known to be read.
 ; CHECK-LABEL: define {{.*}} @run__cudamem_lean
 ; CHECK: %next = add i64 %b, 2
-; CHECK: mul i32 {{.*}}, 7
 ; CHECK: [[START:%.*]] = trunc i64 %next to i32
-; CHECK-NEXT: and i32 [[START]], 16383
+; CHECK: call i32 @llvm.nvvm.read.ptx.sreg.dynamic_smem_size
+; CHECK: mul i32 {{.*}}, 7
+; CHECK: shl i32 [[START]], 18
+; CHECK: and i32 [[START]], 16383
 ; CHECK: call i32 @llvm.nvvm.read.ptx.sreg.total_smem_size
 ; CHECK: call {{.*}} @"__cudamem_report$direct"
 ; CHECK-NOT: __cudamem_
