@@ -12,6 +12,7 @@
 #include "clang/linking_faults.h"
 #include "clang/nvcc_linkage.h"
 #include "clang/ptx_file_names.h"
+#include "clang/ptxas_cloning.h"
 #include "clang/settings.h"
 #include "host/host_calls.h"
 #include "host/host_device_ir.h"
@@ -101,6 +102,8 @@ Step<Module> checkStep(const SharedState& state) {
     if (!isUncheckedDeviceModule(module)) exportDeviceIr(module, state->settings.host);
     escapeFileNamesForPtx(module);
     state->device->fit();
+    if (!state->settings.ptxasOptionsFile.empty())
+      chooseCloning(module, state->settings.ptxasOptionsFile);
     state->device.reset();
   });
 }

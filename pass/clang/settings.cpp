@@ -35,6 +35,7 @@ Settings settingsFromEnvironment() {
           .host = {.scratchFolder = setting("CUDAMEM_IR_DIR").str(),
                    .systemFolders = system,
                    .deviceIrFile = setting("CUDAMEM_DEVICE_IR").str()},
+          .ptxasOptionsFile = setting("CUDAMEM_PTXAS_OPTIONS").str(),
           .standsInForNvcc = setting("CUDAMEM_AS_NVCC") == "1",
           .hasStaticTemplateStubs = setting("CUDAMEM_STATIC_STUBS") == "1"};
 }

@@ -64,7 +64,7 @@ class Building(Workspace):
         self.call(
             CLANG, FLAG, ARCHITECTURE_FLAG, "-O2", "--cuda-device-only", "-S", "a.cu", "-o", "a"
         )
-        return self.call("sed", "-n", rf"/\.entry {entry}/,/End function/p", "a")
+        return self.call("sed", "-n", rf"/\.entry {entry}/,/^}}/p", "a")
 
     def test_only_the_slow_copy_of_a_long_region_is_cut_out(self):
         kernel = self.long_kernel("k(float* p) {", "_Z1kPf(")

@@ -111,7 +111,7 @@ class DeviceCode(Workspace):
             }
             """,
         )
-        lean = self.ptx("k.cu", "-O2").split(".entry k__cudamem_lean")[1].split("End function")[0]
+        lean = self.ptx("k.cu", "-O2").split(".entry k__cudamem_lean")[1].split("\n}")[0]
         self.assertRegex(lean, r"(?s)xor\.b32.*sin\.approx.*mul\.rn\.f32.*add\.f32")
         self.assertEqual(len(re.findall(r"call\.uni .*_Z1f", lean)), 1)
 
@@ -234,3 +234,28 @@ class DeviceCode(Workspace):
         self.assertNotEqual(signalled, [])
         for register in signalled:
             self.assertRegex(ptx, rf"add\.s32\s+{register}, %r\d+, 24;")
+
+    def test_only_a_loop_that_divides_makes_ptxas_copy_the_device_library(self) -> None:
+        """A comma in the temporary folder's name must not split ptxas's list of option files."""
+        (self.folder / "t,mp").mkdir()
+        device_only = ["--offload-arch=sm_90", "--cuda-device-only", "-O2", "-o", "k.cubin"]
+        for operator, is_shared in (("*", True), ("/", False)):
+            self.write(
+                "k.cu",
+                f"""__global__ void k(float** p, int n) {{
+                  for (int i = 0; i < n; ++i) p[i][0] = p[i][1] {operator} p[i][2];
+                }}
+                """,
+            )
+            command = [CLANG, "-fsanitize-cudamem", *device_only, "-c", "k.cu"]
+            self.call(*command, TMPDIR=str(self.folder / "t,mp"))
+            cubin = (self.folder / "k.cubin").read_bytes()
+            self.assertEqual(b".text.__cudamem_judge" in cubin, is_shared, operator)
+
+    def test_small_images_are_packed_tightly_unless_the_user_chooses(self) -> None:
+        self.write("k.cu", "__global__ void k(int** p) { p[0][threadIdx.x] = 0; }")
+        sizes = []
+        for flags in ([], ["-Xcuda-fatbinary", "--compress-mode=balance"]):
+            self.call(CLANG, "-fsanitize-cudamem", "-O2", *flags, "-c", "k.cu", "-o", "k.o")
+            sizes.append((self.folder / "k.o").stat().st_size)
+        self.assertLess(sizes[0], sizes[1])

@@ -4,7 +4,7 @@ target_precompile_headers(cudamem_driver REUSE_FROM cudamem_tool_common)
 configure_file(build_config.h.in build_config.h)
 target_include_directories(cudamem_driver PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-configure_file(fatbinary ${CUDAMEM_PLUGIN_DIR}/device-link/bin/fatbinary COPYONLY)
+configure_file(fatbinary ${CUDAMEM_PLUGIN_DIR}/stand-ins/bin/fatbinary COPYONLY)
 
 add_executable(cudamem_clang main.cpp)
 target_link_libraries(cudamem_clang PRIVATE cudamem_driver)

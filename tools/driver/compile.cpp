@@ -28,8 +28,10 @@ Ending runCheckedBuild(const Invocation& invocation) {
   }
   if (invocation.links) requireOwnFile(toolchain.prefix.runtime());
 
-  Command command = planCheckedBuild(invocation, toolchain);
   const ScratchFolder scratch;
+  const Path ptxasOptions = scratch.path() / "ptxas-options";
+  writeText(ptxasOptions, "--cloning=no\n");
+  Command command = planCheckedBuild(invocation, toolchain, ptxasOptions);
   command.environment["CUDAMEM_IR_DIR"] = scratch.path();
   moveLongArgumentsToFile(command.words, scratch.path() / "arguments");
   return run(command);

@@ -12,7 +12,8 @@ Words leadingFlags(const Invocation& invocation, const Toolchain& toolchain) {
     flags = {"--cuda-path=" + toolchain.toolkit->root.string(), "-Wno-unknown-cuda-version"};
   }
   if (invocation.compilesCuda) {
-    append(flags, {"--cuda-include-ptx=all", "-Xcuda-fatbinary", "--compress-all"});
+    // Our fatbinary is there.
+    append(flags, {"--cuda-include-ptx=all", "-B", toolchain.prefix.standInToolkit() / "bin"});
     // Reports have tables of their own, and with its lines a cubin holds a second copy of its PTX.
     if (invocation.deviceDebugInfo == DebugInfo::None) {
       append(flags, {"-Xcuda-ptxas", "--suppress-debug-info"});
@@ -51,10 +52,7 @@ Words compileFlags(const Invocation& invocation, const Toolchain& toolchain) {
     // Clang then says where each variable's scope ends even without optimisation.
     append(flags, {"-Xclang", "-fsanitize-address-use-after-scope"});
     append(flags, {"-include", toolchain.prefix.nvccFiles() / "clusters.h"});
-    // Otherwise ptxas compiles the device library anew for each variant of each kernel. It must,
-    // to keep wgmma asynchronous.
-    if (!invocation.relocatableDeviceCode && !contains(invocation.architectures, "sm_90a"))
-      append(flags, {"-Xcuda-ptxas", "--cloning=no"});
+    append(flags, {"-Xarch_device", "-fno-verbose-asm"});
   }
   // Searched last, because the prefix may be /usr.
   append(flags, {"-idirafter", toolchain.prefix.include()});
@@ -74,8 +72,8 @@ Words linkFlags(const Invocation& invocation, const Toolchain& toolchain) {
                  "-Xlinker", "-rpath", "-Xlinker", libraries});
   // Clang hands the flags for ptxas on to the device link, which has no use for them.
   append(flags, {"-Xlinker", "--device-compiler=-Qunused-arguments"});
-  // The device link passes no option to fatbinary, and looks for nothing else in this toolkit.
-  append(flags, {"-Xlinker", "--cuda-path=" + toolchain.prefix.deviceLinkTools().string()});
+  // The device link looks for nothing but fatbinary in this toolkit.
+  append(flags, {"-Xlinker", "--cuda-path=" + toolchain.prefix.standInToolkit().string()});
   if (!invocation.namesCudart) {
     append(flags, {"-Wl,--push-state,--as-needed", "-lcudart", "-Wl,--pop-state"});
   }
@@ -99,7 +97,8 @@ void appendQuietly(Words& words, const Words& flags) {
 
 }  // namespace
 
-Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchain) {
+Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchain,
+                         const Path& ptxasOptions) {
   if (invocation.links && invocation.linksStatically) {
     throw Error(
         "-static cannot be used with -fsanitize-cudamem, whose runtime is a shared library");
@@ -116,13 +115,21 @@ Command planCheckedBuild(const Invocation& invocation, const Toolchain& toolchai
     if (!invocation.relocatableDeviceCode) command.environment["CUDAMEM_WHOLE_PROGRAM"] = "1";
     command.environment["CUDAMEM_MAX_REGISTERS"] = invocation.registerLimit;
     command.environment["CUDAMEM_MAX_FUNCTION_REGISTERS"] = invocation.functionRegisterLimit;
+    // The plugin decides on copies of functions. With wgmma, ptxas must make them.
+    if (!invocation.relocatableDeviceCode && !contains(invocation.architectures, "sm_90a")) {
+      // ptxas takes a list of files, in which nothing can stand for a quotation mark.
+      const std::string file = ptxasOptions;
+      appendQuietly(command.words, {"-Xcuda-ptxas", file.find('"') == std::string::npos
+                                                        ? "--options-file=\"" + file + '"'
+                                                        : "--cloning=no"});
+      command.environment["CUDAMEM_PTXAS_OPTIONS"] = ptxasOptions;
+    }
     if (invocation.standsInForNvcc) command.environment["CUDAMEM_AS_NVCC"] = "1";
     if (invocation.hasStaticTemplateStubs) command.environment["CUDAMEM_STATIC_STUBS"] = "1";
   }
   if (invocation.links) appendQuietly(command.words, linkFlags(invocation, toolchain));
-  if (invocation.links && toolchain.toolkit) {
+  if (toolchain.toolkit)
     command.environment["CUDAMEM_FATBINARY"] = toolchain.toolkit->program("fatbinary");
-  }
   return command;
 }
 

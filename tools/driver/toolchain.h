@@ -20,7 +20,7 @@ struct Prefix {
   Path driverStandIn() const { return root / "lib/cudamem/driver/libcuda.so.1"; }
   Path pythonStartup() const { return root / "lib/cudamem/python"; }
   Path include() const { return root / "include"; }
-  Path deviceLinkTools() const { return root / "lib/cudamem/device-link"; }
+  Path standInToolkit() const { return root / "lib/cudamem/stand-ins"; }
   Path nvccFiles() const { return root / "lib/cudamem/nvcc"; }
 };
 

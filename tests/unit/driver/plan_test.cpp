@@ -20,7 +20,9 @@ Toolchain fakeToolchain() {
 }
 
 Invocation parse(std::string_view line) { return parseArguments(splitQuoted(line)); }
-Command plan(std::string_view line) { return planCheckedBuild(parse(line), fakeToolchain()); }
+Command plan(std::string_view line) {
+  return planCheckedBuild(parse(line), fakeToolchain(), "/t,mp/options");
+}
 std::string planText(std::string_view line) { return join(plan(line).words, " "); }
 
 TEST(Words, QuotingSurvivesARoundTrip) {
@@ -153,8 +155,8 @@ TEST(Plan, RefusesAStaticProgram) {
 TEST(Plan, NeedsAToolkitOnlyForCuda) {
   Toolchain toolchain = fakeToolchain();
   toolchain.toolkit.reset();
-  EXPECT_NO_THROW(planCheckedBuild(parse("a.cpp"), toolchain));
-  EXPECT_THAT([&] { planCheckedBuild(parse("a.cu"), toolchain); },
+  EXPECT_NO_THROW(planCheckedBuild(parse("a.cpp"), toolchain, "options"));
+  EXPECT_THAT([&] { planCheckedBuild(parse("a.cu"), toolchain, "options"); },
               ThrowsMessage<Error>(HasSubstr("CUDA_PATH")));
 }
 
