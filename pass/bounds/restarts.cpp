@@ -183,10 +183,27 @@ class Planner {
             lookup != nullptr && tree_.dominates(load, lookup) ? lookup : load->getNextNode();
         if (meeting_ != nullptr && (!isSameInWholeBlock(load) || earlier(meeting_, point) != point))
           return false;
+        if (steersLoadBefore(*load, *point, overtaking.loads)) return false;
         plan[point].separations.push_back({load, write});
       }
     }
     return pairs.size() <= kMostSeparations;
+  }
+
+  // Until its test, a value may be one that the thread would never have used as an address.
+  bool steersLoadBefore(Instruction& value, const Instruction& point,
+                        ArrayRef<LoadInst*> earlyLoads) const {
+    SmallSetVector<Instruction*, 8> steered;
+    steered.insert(&value);
+    for (size_t next = 0; next < steered.size(); ++next) {
+      for (User* user : steered[next]->users()) {
+        auto* instruction = cast<Instruction>(user);
+        if (instruction == &point || tree_.dominates(&point, instruction)) continue;
+        if (is_contained(earlyLoads, instruction)) return true;
+        steered.insert(instruction);
+      }
+    }
+    return false;
   }
 
   Instruction* earlier(Instruction* first, Instruction* second) const {

@@ -191,3 +191,18 @@ define ptx_kernel void @together(ptr %sources, ptr %targets) {
   store i32 %value, ptr %to
   ret void
 }
+
+; Before the store, the index may be far too large, and its check would report that.
+; CHECK-LABEL: define weak_odr ptx_kernel void @reset__cudamem_lean_
+; CHECK-NOT: cudamem.restart
+; CHECK: store i32 0, ptr %target
+; CHECK: %at = load i32, ptr %index
+define ptx_kernel void @reset(ptr %cursor, ptr %index, ptr %table) {
+  %target = load ptr, ptr %cursor
+  store i32 0, ptr %target
+  %at = load i32, ptr %index
+  %slot = getelementptr ptr, ptr %table, i32 %at
+  %row = load ptr, ptr %slot
+  store i32 1, ptr %row
+  ret void
+}
